@@ -1,9 +1,10 @@
 """The application object, and the options and ending that all commands share."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, ParamSpec
 
 from cyclopts import App, Group, Parameter
 
@@ -13,6 +14,8 @@ from samescale.options.reading import Reading
 
 if TYPE_CHECKING:
     from samescale.workflows.result import Result
+
+Arguments = ParamSpec("Arguments")
 
 app = App(
     name="samescale",
@@ -60,6 +63,16 @@ def saving(result: "Result", output: Output) -> AbstractContextManager[list[Path
     return saved(
         result, folder, output.overwrite, report=not output.no_report, xlsx=output.xlsx, parquet=output.parquet
     )
+
+
+def run(
+    output: Output, job: Callable[Arguments, "Result"], /, *given: Arguments.args, **options: Arguments.kwargs
+) -> None:
+    """With the cluster at hand until the results are written, so that scores stream from it to the file."""
+    from samescale.numerics.cluster import on_cluster
+
+    with on_cluster(options.get("scheduler")):
+        finish(job(*given, **options), output)
 
 
 def finish(result: "Result", output: Output) -> None:

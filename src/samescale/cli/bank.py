@@ -46,10 +46,13 @@ def add(
         files: Responses, in one file or in one for each form; or a table of item parameters; or a table of forms.
         name: A name for this addition, such as 2026.
     """
+    from samescale.numerics.cluster import on_cluster
+
     options = changed(banking, reading, screening, abilities, delta, rasch, irt, crm)
     written: list[Path] = []
     # The results are written first, and taken back if the bank then fails: both change, or neither.
     with ExitStack() as stack:
+        stack.enter_context(on_cluster(reading.scheduler))
         result = ss.Bank(bank).add(
             files, name=name, then=lambda ready: written.extend(stack.enter_context(saving(ready, output))), **options
         )

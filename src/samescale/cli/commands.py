@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import samescale as ss
-from samescale.cli.app import OUTPUT, READING, Inputs, NoAnchors, Outputs, app, finish, panel
+from samescale.cli.app import OUTPUT, READING, Inputs, NoAnchors, Outputs, app, finish, panel, run
 from samescale.options.crm import CrmOptions
 from samescale.options.delta import DeltaOptions
 from samescale.options.irt import IrtOptions
@@ -75,7 +75,7 @@ def equate(
     options = changed(
         scaling, grading, measuring, reading, screening, curves, abilities, traditional, delta, rasch, irt, crm
     )
-    finish(ss.equate(base, new, method=method, cut=cut, anchors=anchors, base_key=base_key, **options), output)
+    run(output, ss.equate, base, new, method=method, cut=cut, anchors=anchors, base_key=base_key, **options)
 
 
 @app.command(sort_key=2)
@@ -142,7 +142,7 @@ def calibrate(
             that share a name.
     """
     options = changed(reading, abilities, delta, rasch, irt, crm)
-    finish(ss.calibrate(files, model=model, fixed=fixed, side=side, anchors=anchors, **options), output)
+    run(output, ss.calibrate, files, model=model, fixed=fixed, side=side, anchors=anchors, **options)
 
 
 @app.command(sort_key=4)
@@ -163,7 +163,7 @@ def score(
         files: Responses, in one file or in one for each form.
         with_: A bank, a model.json, or a table of item parameters.
     """
-    finish(ss.score(files[0] if len(files) == 1 else files, with_, side=side, **changed(reading, abilities)), output)
+    run(output, ss.score, files[0] if len(files) == 1 else files, with_, side=side, **changed(reading, abilities))
 
 
 @app.command(sort_key=5)

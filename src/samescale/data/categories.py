@@ -1,6 +1,7 @@
 """Scores as ordered categories: the checks and the counts that every model for answers starts from."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def as_categories(responses: Responses) -> Categories:
     """Check that the scores are whole, in range and free of stray codes, and count them."""
     low = np.nan_to_num(responses.min_scores)
     from_zero = against_bounds(responses, low, responses.max_scores)
-    counts = _count(from_zero)
+    counts = from_zero.added(partial(_count, max(int(from_zero.scores.max()), 1) + 1))
     highest = counts.shape[1] - 1 - np.argmax(counts[:, ::-1] > 0, axis=1)
     declared = responses.max_scores - low
     tops = np.where(np.isnan(declared), _plausible_tops(counts), declared)
@@ -85,8 +86,7 @@ def against_bounds(responses: Responses, low: Floats, high: Floats) -> Responses
     return responses if from_zero else replace(responses, scores=scores.astype(np.int8))
 
 
-def _count(responses: Responses) -> Ints:
-    width = max(int(responses.scores.max()), 1) + 1
+def _count(width: int, responses: Responses) -> Ints:
     counts = np.zeros((len(responses.items), width), dtype=np.int64)
     if len(responses.booklets.form) > len(responses) / 500:
         firsts = (responses.booklets.items + 1) * width

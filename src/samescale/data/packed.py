@@ -10,8 +10,8 @@ from typing import Any, cast
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from samescale.data.bits import Bits, columns_to_bits, count_bits, from_bits, no_bits, to_bits
-from samescale.numerics.arrays import Numbers, chunks
+from samescale.data.bits import Bits, columns_to_bits, complement, count_bits, from_bits, no_bits, to_bits
+from samescale.numerics.arrays import Bools, Numbers, chunks
 
 LARGE = 1 << 25
 """A matrix with more cells than this is packed."""
@@ -88,8 +88,17 @@ class Packed(NDArrayOperatorsMixin):
 
     @cached_property
     def _range(self) -> tuple[np.int8, np.int8]:
-        ends = np.array([(piece.min(), piece.max()) for piece in self._pieces()])
-        return ends.min(), ends.max()
+        """From the top digit down, among the cells that are still level with the lowest, and with the highest."""
+        ends = []
+        for span in chunks(self.planes[0]):
+            lowest = highest = complement(no_bits(1, self.width), self.width)
+            low = high = 0
+            for plane in self.planes[::-1]:
+                clear, raised = lowest & ~plane[span], highest & plane[span]
+                lowest, low = (clear, 2 * low) if clear.any() else (lowest, 2 * low + 1)
+                highest, high = (raised, 2 * high + 1) if raised.any() else (highest, 2 * high)
+            ends += [low, high]
+        return np.int8(min(ends)), np.int8(max(ends))
 
     def _pieces(self) -> Iterable[Numbers]:
         for span in chunks(cast(Numbers, self), min(PIECE, 1 << 20)):
@@ -140,14 +149,15 @@ def _joined(parts: list[Any]) -> Numbers:
     return cast(Numbers, Packed(tuple(planes), width))
 
 
-def row_totals(scores: Numbers) -> Numbers:
-    """Row sums. A matrix product in cache-sized chunks is several times faster than `sum` on small integers."""
+def row_totals(scores: Numbers, counted: Bools | None = None) -> Numbers:
+    """Row sums, over the `counted` columns. A matrix product in chunks is several times faster than `sum` on bytes."""
     if isinstance(scores, Packed):
-        return sum(count_bits(plane).astype(np.int64) << digit for digit, plane in enumerate(scores.planes))
+        planes = scores.planes if counted is None else (plane & to_bits(counted[None]) for plane in scores.planes)
+        return sum(count_bits(plane).astype(np.int64) << digit for digit, plane in enumerate(planes))
     if scores.dtype != np.int8:
-        return scores.sum(axis=1)
-    ones = np.ones(scores.shape[1], dtype=np.float32)
+        return (scores if counted is None else scores[:, counted]).sum(axis=1)
+    weights = np.ones(scores.shape[1], np.float32) if counted is None else counted.astype(np.float32)
     totals = np.empty(len(scores), dtype=np.int64)
     for span in chunks(scores):
-        totals[span] = scores[span].astype(np.float32) @ ones
+        totals[span] = scores[span].astype(np.float32) @ weights
     return totals

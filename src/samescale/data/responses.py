@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,9 @@ from samescale.data.packed import row_totals
 from samescale.data.sheet import number_rows, pack
 from samescale.errors import counted
 from samescale.numerics.arrays import Bools, Floats, Ints, Numbers, chunks
+from samescale.numerics.cluster import added
+
+Tally = TypeVar("Tally")
 
 RUN = 1 << 18
 """Persons who are worked on at a time."""
@@ -110,10 +113,10 @@ class Responses:
     def raw(self) -> Floats:
         """Each person's total on the scored items; NaN for the absent."""
         trial = (self.booklets.items >= 0) & ~self.counts_in_score
-        totals = row_totals(self.scores).astype(float)
-        if trial.any():
-            for span in chunks(self.scores):
-                totals[span] = row_totals(self.scores[span] * self.counts_in_score[self.booklet[span]])
+        totals = np.empty(len(self))
+        for span in chunks(self.scores, 1 << (17 if trial.any() else 23)):
+            scores = self.scores[span]
+            totals[span] = row_totals(scores * self.counts_in_score[self.booklet[span]] if trial.any() else scores)
         totals[~self.present] = np.nan
         return totals
 
@@ -188,6 +191,13 @@ class Responses:
             return [self]
         return [self._of_persons(slice(first, first + size)) for first in range(0, len(self), size)]
 
+    def added(self, tally: Callable[[Responses], Tally]) -> Tally:
+        """The sum of a tally over the runs, each taken in a thread or on the cluster. It must not need the ids."""
+        runs = self.runs()
+        if len(runs) > 1:
+            runs = [replace(run, persons=run.persons.clear(), kept=None) for run in runs]
+        return added(tally, runs)
+
     def sample(self, most: int) -> Responses:
         """About so many persons of each form that has more, drawn at random: the same ones every time."""
         sizes = np.bincount(self.booklets.form, self.booklet_sizes)
@@ -228,9 +238,14 @@ class Responses:
         where = f"{self.sources[self.booklets.source[booklet]]}, row {row}, item {self.items[item]}"
         return where, item, float(self.scores[person, place])
 
+    def per_place(self, per_item: Numbers) -> Numbers:
+        """A value per item, laid out like `booklets.items`, with 0 in the padding."""
+        per_place: Numbers = np.append(per_item, per_item.dtype.type(0))[self.booklets.items]
+        return per_place
+
     def per_score(self, per_item: Numbers) -> Numbers:
         """A value per item, spread out so that it broadcasts against `scores`."""
-        per_place: Numbers = np.append(per_item, per_item.dtype.type(0))[self.booklets.items]
+        per_place = self.per_place(per_item)
         return per_place if len(per_place) == 1 else per_place[self.booklet]
 
     def rename(self, names: Mapping[str, str]) -> Responses:

@@ -37,7 +37,7 @@ def displacements(
     Each curve is slid along the ability scale until it fits that group. An anchor that was set aside is two items
     in the model, and each is slid on its own. `on_new` has the model's name for each in the new group.
     """
-    names, (persons, sums) = together.items, _takers_and_points(together)
+    names, (persons, sums) = together.items, together.added(_takers_and_points)
     found = []
     for side, own in ((slice(0, 1), anchors), (slice(1, None), on_new)):
         at = positions(own, names)

@@ -1,13 +1,15 @@
 """Tables from files of any format, and to CSV."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import polars as pl
 
 from samescale.data import limits
+from samescale.data.batches import Batches, Tabular
 from samescale.data.key import is_key
 from samescale.data.table import Stream, Table, as_table
 from samescale.errors import InputError
@@ -73,18 +75,32 @@ def read_bytes(path: Path) -> bytes:
         return file.read()
 
 
-def write_csv(frame: pl.DataFrame, path: Path) -> None:
+def write_csv(table: Tabular, path: Path) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe, which reading takes off."""
-    pattern = f"^({RUNS_IN_A_SPREADSHEET})"
-    headers = pl.Series(frame.columns, dtype=pl.String).str.replace(pattern, "'$1")
-    texts = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
+    pattern, texts = f"^({RUNS_IN_A_SPREADSHEET})", pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
     with path.open("wb") as file:
-        for first in range(0, max(frame.height, 1), _WRITTEN_ROWS):
-            rows = frame.slice(first, _WRITTEN_ROWS).with_columns(texts)
+        for number, batch in enumerate(_batches(table)):
+            rows = batch.with_columns(texts)
             risky = any(column.dtype == pl.String and _may_run(column) for column in rows)
             rows = rows.with_columns(pl.col(pl.String).str.replace(pattern, "'$1")) if risky else rows
-            rows.columns = headers.to_list()
-            rows.write_csv(file, include_header=not first)
+            rows.columns = pl.Series(batch.columns, dtype=pl.String).str.replace(pattern, "'$1").to_list()
+            rows.write_csv(file, include_header=not number)
+
+
+def write_parquet(table: Tabular, path: Path) -> None:
+    if isinstance(table, pl.DataFrame):
+        table.write_parquet(path)
+        return
+    # Polars cannot add to a Parquet file, but it can stream several into one.
+    with TemporaryDirectory(dir=path.parent, ignore_cleanup_errors=True) as folder:
+        parts = [Path(folder, f"{number}.parquet").absolute() for number in range(len(table.heights))]
+        for batch, part in zip(table, parts, strict=True):
+            batch.write_parquet(part, compression="uncompressed", statistics=False)
+        pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(path)
+
+
+def _batches(table: Tabular) -> Iterable[pl.DataFrame]:
+    return table if isinstance(table, Batches) else table.iter_slices(_WRITTEN_ROWS) if table.height else [table]
 
 
 def _may_run(cells: pl.Series) -> bool:

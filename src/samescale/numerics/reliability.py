@@ -8,16 +8,27 @@ from samescale.numerics.arrays import Bools, Floats, Numbers, chunks
 from samescale.numerics.threads import summed
 
 
-def covariance_matrix(scores: Numbers) -> Floats:
-    """Of the columns of (persons, parts), dividing by the number of persons. Exact for small integers."""
+def cross_products(scores: Numbers) -> Floats:
+    """Of a column of ones and the columns of (persons, parts). They add up over persons, exactly for small integers."""
     kind: Any = np.float32 if scores.dtype.itemsize == 1 else np.float64
 
-    def moments(span: slice) -> Floats:
-        chunk = scores[span].astype(kind)
-        return np.vstack([np.ones(len(chunk), dtype=kind) @ chunk, chunk.T @ chunk])
+    def products(span: slice) -> Floats:
+        own = scores[span]
+        terms = np.empty((len(own), 1 + own.shape[1]), kind)
+        terms[:, 0], terms[:, 1:] = 1, own
+        return terms.T @ terms
 
-    means = summed(moments, scores) / len(scores)
-    return means[1:] - np.outer(means[0], means[0])
+    return summed(products, scores)
+
+
+def covariance_of(products: Floats) -> Floats:
+    """From `cross_products`, dividing by the number of persons."""
+    means = products / products[0, 0]
+    return means[1:, 1:] - np.outer(means[0, 1:], means[0, 1:])
+
+
+def covariance_matrix(scores: Numbers) -> Floats:
+    return covariance_of(cross_products(scores))
 
 
 def alpha(covariance: Floats) -> float:

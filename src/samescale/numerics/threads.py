@@ -19,26 +19,37 @@ TASK = 128
 
 
 def in_threads(function: Callable[[Part], Found], parts: Sequence[Part]) -> list[Found]:
-    """Within one of these threads, the parts are taken in turn."""
+    return list(threaded(function, parts))
+
+
+def threaded(function: Callable[[Part], Found], parts: Sequence[Part]) -> Iterator[Found]:
+    """The results in order, a few at a time. Within one of these threads, the parts are taken in turn."""
     if len(parts) < 2 or current_thread().name.startswith(__name__):
-        return [function(part) for part in parts]
+        yield from map(function, parts)
+        return
     from threadpoolctl import threadpool_limits
 
+    threads = min(os.cpu_count() or 1, MOST_THREADS)
     # The products here are too small for the linear-algebra library's own threads to help.
-    with threadpool_limits(1), ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS), __name__) as pool:
-        return list(pool.map(function, parts))
+    with threadpool_limits(1), ThreadPoolExecutor(threads, __name__) as pool:
+        yield from in_order(lambda part: pool.submit(function, part), parts, threads + 1)
 
 
 def ahead(function: Callable[[Part], Found], parts: Iterable[Part], threads: int) -> Iterator[Found]:
     """Like `map`, with so many results in the making while the caller works on one."""
     with ThreadPoolExecutor(threads) as pool:
-        coming = deque[Future[Found]]()
-        for part in parts:
-            coming.append(pool.submit(function, part))
-            if len(coming) > threads:
-                yield coming.popleft().result()
-        while coming:
+        yield from in_order(lambda part: pool.submit(function, part), parts, threads)
+
+
+def in_order(submit: Callable[[Part], "Future[Found]"], parts: Iterable[Part], pending: int) -> Iterator[Found]:
+    """The futures' results, with no more than so many submitted beyond the one that is awaited."""
+    coming = deque[Future[Found]]()
+    for part in parts:
+        coming.append(submit(part))
+        if len(coming) > pending:
             yield coming.popleft().result()
+    while coming:
+        yield coming.popleft().result()
 
 
 def summed(function: Callable[[slice], Numbers], matrix: Numbers, cells: int = 1 << 17) -> Any:

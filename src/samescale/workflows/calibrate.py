@@ -11,12 +11,13 @@ from samescale.workflows.families import OPTION_GROUPS, fit_model, reading_for, 
 from samescale.workflows.inputs import load_anchors, load_model, load_responses
 from samescale.workflows.openings import calibration_answer
 from samescale.workflows.record import Job
-from samescale.workflows.result import Result
+from samescale.workflows.result import Result, may_use_cluster
 from samescale.workflows.score import model_sections, with_kept
 from samescale.workflows.sides import on_side, recorded_new_names, recording_new_names
 from samescale.workflows.wording import describe, distinct, group_sentences, reliability_facts
 
 
+@may_use_cluster
 def calibrate(
     files: Any, *, model: str, fixed: Any = None, side: str | None = None, anchors: Any = None, **options: Any
 ) -> Result:
@@ -43,7 +44,7 @@ def calibrate(
         raise InputError("--side is for the parameters in --fixed. Leave it out.")
     fitted = recording_new_names(fit_model(model, responses, options, held), on_new)
     scores = score_with(fitted, responses, options)
-    groups, reliability = fitted.describe_groups(responses, scores), fitted.reliability(responses)
+    groups, reliability = fitted.describe_groups(responses, scores.table), fitted.reliability(responses)
     checks = check_items(read)
     overview = Summary(
         title=f"Calibration of {responses.name}",
@@ -56,10 +57,10 @@ def calibrate(
         ],
         notices=distinct(checks.notices, fitted.notices, responses.notices),
     )
-    tables = {"items": fitted.items, "scores": with_kept(scores, responses.kept), "groups": groups}
+    tables = {"items": fitted.items, "scores": with_kept(scores.table, responses.kept), "groups": groups}
     figures = {"method": model, "reliability": reliability, **checks.figures}
 
     def sections() -> list[Section]:
-        return model_sections(fitted, responses, scores, checks, groups)
+        return model_sections(fitted, responses, scores.sample, checks, groups)
 
     return Result(job, overview, figures, tables, sections, fitted)

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
+from samescale.data.batches import Batches, Tabular, by_runs, whole
 from samescale.data.categories import as_categories
 from samescale.data.pair import Pair
 from samescale.data.responses import Responses
@@ -19,8 +20,6 @@ from samescale.equating.screening import screen
 from samescale.errors import InputError, check_choice, listing
 from samescale.models.core.model import Model
 from samescale.numerics.arrays import Ints
-from samescale.numerics.cluster import mapped, on_cluster
-from samescale.numerics.threads import in_threads
 from samescale.options.crm import CrmOptions
 from samescale.options.delta import DeltaOptions
 from samescale.options.irt import IrtOptions
@@ -44,6 +43,13 @@ class Family:
     """Whether its default conversion is the true-score one."""
     continuous: bool = False
     """If so, a blank is never an omit, and the family has its own `screening.screen`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    table: Tabular
+    sample: pl.DataFrame
+    """All the rows, or so many at random that they give the same pictures."""
 
 
 class FamilyReport(Protocol):
@@ -110,30 +116,28 @@ def fit_model(name: str, responses: Responses, options: Mapping[str, Any], fixed
     return _call(fit, name, responses, changed(take(family.options, options)) | keywords)
 
 
-def score_with(model: Model, responses: Responses, options: Mapping[str, Any]) -> pl.DataFrame:
+def score_with(model: Model, responses: Responses, options: Mapping[str, Any]) -> Scores:
     keywords = changed(take(Abilities, options))
     if not keywords.get("plausible_values"):
         keywords.pop("seed", None)
     logging.getLogger(__name__).info("Scoring")
-    runs = responses.runs()
-    with on_cluster(options.get("scheduler")):
-        tables = mapped(partial(_score_run, model, keywords), list(enumerate(runs)), in_threads)
-    return pl.concat(tables)
+    return scores_by(partial(_score_run, model, keywords), responses)
 
 
-def _score_run(model: Model, keywords: dict[str, Any], numbered: tuple[int, Responses]) -> pl.DataFrame:
-    number, run = numbered
+def scores_by(table_of: Callable[[Responses, int], pl.DataFrame], responses: Responses) -> Scores:
+    """`table_of` is as in `by_runs`. The sample is made at once, so that a fault shows before anything is written."""
+    table = by_runs(table_of, responses)
+    if len(responses) <= PLOTTED:
+        return Scores(table, whole(table))
+    some = np.unique(np.random.default_rng(0).integers(0, len(responses), PLOTTED))
+    return Scores(table, table_of(responses.take(some), 0) if isinstance(table, Batches) else table[some])
+
+
+def _score_run(model: Model, keywords: dict[str, Any], run: Responses, number: int) -> pl.DataFrame:
     if number and "plausible_values" in keywords:
         # Each run needs random draws of its own.
         keywords = keywords | {"seed": (keywords.get("seed", Abilities.seed), number)}
     return _call(model.score, model.name, run, keywords)
-
-
-def for_plots(scores: pl.DataFrame) -> pl.DataFrame:
-    """A random sample of very many persons, which gives the same pictures."""
-    if scores.height <= PLOTTED:
-        return scores
-    return scores[np.unique(np.random.default_rng(0).integers(0, scores.height, PLOTTED))]
 
 
 def screen_anchors(name: str, pair: Pair, keep: Collection[str], drop: Collection[str]) -> pl.DataFrame:

@@ -20,7 +20,7 @@ from samescale.files.parameters import in_our_layout
 from samescale.files.stored import read_stored_model
 from samescale.files.tables import open_table
 from samescale.models.core.model import Model
-from samescale.numerics.cluster import mapped, on_cluster
+from samescale.numerics.cluster import on_cluster, streamed
 from samescale.options.keywords import changed, check_names, names, take
 from samescale.options.reading import Reading
 from samescale.workflows.families import model_class, model_of_table
@@ -64,10 +64,11 @@ def on_any_source(function: Callable[..., Outcome], **defaults: Any) -> Callable
     def reading_first(responses: Any, **options: Any) -> Outcome:
         reading = defaults | {name: value for name, value in options.items() if name not in own}
         passed = {name: value for name, value in options.items() if name in own}
-        responses = read_responses(responses, **reading).for_calibration()
-        if (fixed := passed.get("fixed")) is not None:
-            passed["fixed"] = load_model(fixed, _with_maxima(take(Reading, reading)))
-        return function(responses, **passed)
+        with on_cluster(options.get("scheduler")):
+            responses = read_responses(responses, **reading).for_calibration()
+            if (fixed := passed.get("fixed")) is not None:
+                passed["fixed"] = load_model(fixed, _with_maxima(take(Reading, reading)))
+            return function(responses, **passed)
 
     rest = inspect.Parameter("input_options", inspect.Parameter.VAR_KEYWORD)
     reading_first.__signature__ = inspect.Signature([*own.values(), rest])  # type: ignore[attr-defined]
@@ -88,7 +89,7 @@ def load_responses(source: Any, reading: Reading, name: str = "data") -> Respons
     key = load_key(reading)
     with on_cluster(scheduler):
         paths = [(Path(part), Path(part).absolute() if scheduler else Path(part)) for part in sources if is_path(part)]
-        read = iter(mapped(functools.partial(_read_file, reading, key), paths))
+        read = iter(list(streamed(functools.partial(_read_file, reading, key), paths, map)))
     opened = [next(read) if is_path(part) else part for part in sources]
     responses = checked_responses(opened if len(opened) > 1 else opened[0], reading, key, name)
     _log.info("Working on %s", responses.name)

@@ -31,14 +31,15 @@ def calibration_answer(model: Model, responses: Responses, groups: pl.DataFrame)
     return [opening, *(_compared(group, first) for group in others if first["sd"] and group["mean"] is not None)]
 
 
-def scoring_answer(model: Model, scores: pl.DataFrame) -> list[str]:
+def scoring_answer(model: Model, scores: pl.DataFrame, everyone: int) -> list[str]:
+    """`scores` may be a sample of `everyone`."""
     scored = scores.select(pl.col("^(group|measure|reference_score)$")).drop_nulls("measure")
     answer = [
-        f"Everyone's score ({scored.height:,} in all) is on the stored scale, so it can be compared with earlier ones."
+        f"Everyone's score ({everyone:,} in all) is on the stored scale, so it can be compared with earlier ones."
     ]
     if isinstance(model, DeltaModel) and not model.reference.size:
         answer = [
-            f"Everyone's D ({scored.height:,} in all) is on the form that they took. These deltas name no reference "
+            f"Everyone's D ({everyone:,} in all) is on the form that they took. These deltas name no reference "
             "form, so a harder form gives lower scores: to compare forms, score with a bank or a model.json."
         ]
     if "reference_score" in scored:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from samescale.data.batches import Tabular
 from samescale.equating.classification import Measurement
 from samescale.equating.classification_totals import Reliability
 from samescale.equating.conversion import Conversion, Cut
@@ -66,7 +67,7 @@ class Equated:
     cuts: Sequence[Cut]
     base: Cohort
     new: Cohort
-    """If there is a table `scores`, this has an entry for each of its rows."""
+    """If there are `scores`, this has an entry for each of its rows."""
     base_pass_rates: Sequence[float]
     """The new group's shares who would reach each cut on the base form."""
     precision: Precision
@@ -76,6 +77,7 @@ class Equated:
     figures: Mapping[str, Any]
     tables: Mapping[str, pl.DataFrame]
     sections: Callable[[], Sequence[Section]]
+    scores: Tabular | None = None
     reliabilities: tuple[float, float] | None = None
     """Of the base and the new form, where the items give them."""
     groups_differ: bool = True

@@ -7,24 +7,28 @@ import math
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ParamSpec
 
 import polars as pl
 
+from samescale.data.batches import Tabular, whole
 from samescale.equating.conversion import Conversion
 from samescale.errors import InputError, check_choice
 from samescale.files.folder import RECORD, Writers, written
 from samescale.files.stored import write_json, write_model
-from samescale.files.tables import write_csv
+from samescale.files.tables import write_csv, write_parquet
 from samescale.models.core.model import Model
+from samescale.numerics.cluster import on_cluster
 from samescale.report.content import Chart, Section, Summary
 from samescale.workflows.record import Job
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+Arguments = ParamSpec("Arguments")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,12 +42,17 @@ class Result:
     job: Job
     overview: Summary
     figures: Mapping[str, Any]
-    tables: Mapping[str, pl.DataFrame]
+    held: Mapping[str, Tabular]
+    """The tables, of which a very long one is made only when it is read or saved."""
     sections: Callable[[], Sequence[Section]] = tuple
     """The body of the report, built when it is first needed."""
     model: Model | None = None
     equating: Conversion | None = None
     """The conversion as an object, which can be called, inverted and chained."""
+
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        return {name: whole(table) for name, table in self.held.items()}
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -85,19 +94,33 @@ class Result:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name in self.__dataclass_fields__:
             raise AttributeError(name)
-        available = {**self.summary, **self.tables}
-        if name not in available:
-            raise AttributeError(f"This result has no {name!r}. It has: {', '.join(available)}.")
-        return available[name]
+        if name in self.held:
+            return whole(self.held[name])
+        if name not in (summary := self.summary):
+            raise AttributeError(f"This result has no {name!r}. It has: {', '.join([*summary, *self.held])}.")
+        return summary[name]
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self.figures, *self.tables]
+        return [*super().__dir__(), *self.figures, *self.held]
 
     def __repr__(self) -> str:
-        return self.overview.text([("Tables", ", ".join(self.tables))] if self.tables else [])
+        return self.overview.text([("Tables", ", ".join(self.held))] if self.held else [])
 
     def _repr_html_(self) -> str:
         return f"<pre style='white-space: pre-wrap'>{html.escape(repr(self))}</pre>"
+
+
+def may_use_cluster(job: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """The whole job runs `on_cluster` if it is given the option `scheduler`."""
+
+    @wraps(job)
+    def placed(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        with on_cluster(options.get("scheduler")) as for_this_job:
+            result = job(*arguments, **options)
+            # The cluster may be gone by the time that the tables are read.
+            return replace(result, held=result.tables) if for_this_job else result
+
+    return placed
 
 
 @contextmanager
@@ -109,9 +132,9 @@ def saved(result: Result, folder: Path, overwrite: bool, **formats: bool) -> Ite
 
 
 def writers_of(result: Result, *, report: bool, xlsx: bool = False, parquet: bool = False) -> Writers:
-    suffix, write = ("parquet", _write_parquet) if parquet else ("csv", write_csv)
+    suffix, write = ("parquet", write_parquet) if parquet else ("csv", write_csv)
     writers: dict[str, Callable[[Path], object]] = {
-        f"{name}.{suffix}": partial(write, table) for name, table in result.tables.items()
+        f"{name}.{suffix}": partial(write, table) for name, table in result.held.items()
     }
     if result.model is not None:
         writers["model.json"] = partial(write_model, result.model)
@@ -125,10 +148,6 @@ def writers_of(result: Result, *, report: bool, xlsx: bool = False, parquet: boo
     return writers
 
 
-def _write_parquet(frame: pl.DataFrame, path: Path) -> None:
-    frame.write_parquet(path)
-
-
 def _write_report(result: Result, path: Path) -> None:
     from samescale.report.page import render
 
@@ -138,7 +157,7 @@ def _write_report(result: Result, path: Path) -> None:
 def _decisions(result: Result) -> dict[str, Any]:
     """What the job settled by itself: how it read the data, its method and why, its anchors, and its notices."""
     decisions = {"method": result.figures["method"]} if "method" in result.figures else {}
-    if (anchors := result.tables.get("anchors")) is not None and "used" in anchors:
+    if "anchors" in result.held and "used" in (anchors := result.anchors):
         for name, used in (("anchors_used", True), ("anchors_dropped", False)):
             decisions[name] = anchors.filter(used=used)["item"].unique(maintain_order=True).to_list()
     stated = [f"{label}: {text}" for label, text in result.overview.facts]

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from samescale.bank.database import is_bank
+from samescale.data.batches import Batches, Tabular, through
 from samescale.data.matching import positions
 from samescale.data.reading.intake import with_omits_in_range
 from samescale.data.responses import Responses
@@ -19,15 +20,16 @@ from samescale.report.content import Section, Summary
 from samescale.report.scores import score_section
 from samescale.workflows.bank.job import Bank
 from samescale.workflows.checks import Checks, check_items
-from samescale.workflows.families import family_report, for_plots, reading_for, score_with
+from samescale.workflows.families import family_report, reading_for, score_with
 from samescale.workflows.inputs import is_path, load_model, load_responses
 from samescale.workflows.openings import scoring_answer
 from samescale.workflows.record import Job
-from samescale.workflows.result import Result
+from samescale.workflows.result import Result, may_use_cluster
 from samescale.workflows.sides import on_side, recorded_new_names
 from samescale.workflows.wording import describe, distinct
 
 
+@may_use_cluster
 def score(file: Any, with_: Any, *, side: str | None = None, **options: Any) -> Result:
     """Score the responses in `file` with a model, a model.json, a table of item parameters or a bank.
 
@@ -47,12 +49,19 @@ def score(file: Any, with_: Any, *, side: str | None = None, **options: Any) -> 
         renumbered = recorded_new_names(model, with_, take(Reading, options))
     responses = _with_minima(on_side(responses, model, side, renumbered), model)
     scores, checks = score_with(model, responses, options), check_items(responses)
+    if isinstance(scores.table, Batches):
+        model.check_scores(responses)
+        summarised, everyone = scores.sample, int(responses.group_sizes.sum())
+    else:
+        summarised, everyone = scores.table, scores.table["measure"].count()
+    mean = np.nanmean(summarised["measure"].to_numpy())
     overview = Summary(
         title=f"Scores for {responses.name}",
-        answer=scoring_answer(model, scores),
+        answer=scoring_answer(model, summarised, everyone),
         facts=[
             ("Read", describe(responses)),
-            ("Model", f"{model.name}, as stored; the mean measure is {np.nanmean(scores['measure'].to_numpy()):.3f}"),
+            ("Model", f"{model.name}, as stored; the mean measure is {mean:.3f}"),
+            *([] if summarised is scores.table else [("Summary", f"of {summarised.height:,} persons drawn at random")]),
         ],
         notices=distinct(checks.notices, cautions, responses.notices),
     )
@@ -60,8 +69,8 @@ def score(file: Any, with_: Any, *, side: str | None = None, **options: Any) -> 
         job,
         overview,
         {"method": model.name, **checks.figures},
-        {"scores": with_kept(scores, responses.kept)},
-        lambda: model_sections(model, responses, scores, checks),
+        {"scores": with_kept(scores.table, responses.kept)},
+        lambda: model_sections(model, responses, scores.sample, checks),
     )
 
 
@@ -74,19 +83,18 @@ def _with_minima(responses: Responses, model: Model) -> Responses:
     return with_omits_in_range(replace(responses, min_scores=np.fmax(responses.min_scores, stored)))
 
 
-def with_kept(scores: pl.DataFrame, kept: pl.DataFrame | None) -> pl.DataFrame:
+def with_kept(scores: Tabular, kept: pl.DataFrame | None) -> Tabular:
     """With the columns of --keep-column at the end."""
-    return (
-        scores
-        if kept is None
-        else scores.hstack(kept.rename(lambda name: name + (" (kept)" if name in scores else "")))
-    )
+    return scores if kept is None else through(_beside, scores, kept)
+
+
+def _beside(scores: pl.DataFrame, kept: pl.DataFrame) -> pl.DataFrame:
+    return scores.hstack(kept.rename(lambda name: name + (" (kept)" if name in scores else "")))
 
 
 def model_sections(
     model: Model, responses: Responses, scores: pl.DataFrame, checks: Checks, groups: pl.DataFrame | None = None
 ) -> list[Section]:
     forms = {name: model.estimates.locate(responses.form_items(form)) for form, name in enumerate(responses.forms[:6])}
-    scores = for_plots(scores)
     *own, method = family_report(model).sections(model, responses, scores, forms)
     return [score_section(scores, model.name == "delta", groups), *own, *checks.sections(), method]

@@ -9,6 +9,7 @@ from samescale.data import limits
 from samescale.data.bits import Bits, no_bits, to_bits
 from samescale.data.cells import parse_number
 from samescale.data.key import Entry
+from samescale.data.packed import stacked
 from samescale.data.reading.columns import chosen_items
 from samescale.data.reading.marking import Marker, Status, declared_codes
 from samescale.data.sheet import Dense, Sheet, narrowest
@@ -27,8 +28,10 @@ def sheet_of_array(array: Any, name: str, reading: Reading) -> Sheet:
         array = array[:, [int(item) - 1 for item in items]]
     codes = {parse_number(code, "."): status for code, status in declared_codes(reading).items()}
     blanks: dict[int, Bits] = {}
-    scores = np.ascontiguousarray(narrowest(array)) if array.dtype in (bool, np.int8) and not codes else None
-    if scores is None:
+    if array.dtype in (bool, np.int8) and not codes:
+        # Always a copy: some results are worked out when they are first read, and by then the array may have changed.
+        scores = stacked(narrowest(array[span]) for span in chunks(array, 1 << 20))
+    else:
         scores = np.empty(array.shape, np.int8)
         for span in chunks(array):
             part = _array_part(array[span], codes, span, blanks, len(array))

@@ -7,7 +7,7 @@ import numpy as np
 from samescale.data.score_table import ScoreTable
 from samescale.equating.observed.designs import Tables
 from samescale.numerics.arrays import Floats
-from samescale.numerics.cluster import mapped
+from samescale.numerics.cluster import streamed
 from samescale.numerics.loglinear import Degrees, LogLinear, polynomials, standardised
 
 STEP = 1e-3
@@ -66,7 +66,7 @@ def bootstrap(
     batch = max(1, CELLS // max(width, *(sample.counts.size for sample in samples)))
     sizes = np.diff([*range(0, replications, batch), replications])
     batches = ([_resample(*pair, size) for pair in zip(samples, generators, strict=True)] for size in sizes)
-    return np.concatenate(mapped(function, batches))
+    return np.concatenate(list(streamed(function, batches, map)))
 
 
 def replication_errors(values: Floats) -> Floats:

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
+from samescale.data.batches import Tabular
 from samescale.data.booklets import Block
 from samescale.data.categories import against_bounds
 from samescale.data.responses import Responses
@@ -122,6 +123,11 @@ class Model(ABC):
         """What the family adds to a true-score conversion; `theta` is the ability at each new score."""
         return {}
 
+    def check_scores(self, responses: Responses) -> None:
+        """Refuse what `score` would refuse, without scoring."""
+        for run in responses.runs():
+            next(self.scored_blocks(run), None)
+
     def scored_blocks(self, responses: Responses) -> Iterator[Block]:
         """Each booklet's scored items as rows of the estimates, and its scores as categories.
 
@@ -165,7 +171,7 @@ class Model(ABC):
         pooled = float(mean), max(float(np.sqrt(np.average(sds**2 + (means - mean) ** 2, weights=n))), NARROWEST)
         return {None: pooled, **{group.name: (group.mean, max(group.sd, NARROWEST)) for group in groups}}
 
-    def describe_groups(self, responses: Responses, scores: pl.DataFrame) -> pl.DataFrame:
+    def describe_groups(self, responses: Responses, scores: Tabular) -> pl.DataFrame:
         """The table groups.csv for the responses that were fitted, on the scale of `measure`."""
         return self.groups
 

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit, logit, ndtr, ndtri
 
+from samescale.data.batches import Tabular
 from samescale.data.reading.intake import as_responses
 from samescale.data.responses import Responses
 from samescale.data.table import Table
@@ -138,6 +139,10 @@ class CrmModel(Model):
         layout = np.where(responses.counts_in_score, rows[responses.booklets.items], -1)
         return bounded(responses, estimates.low, estimates.high, layout).censored(self.step / 2)
 
+    def check_scores(self, responses: Responses) -> None:
+        for run in responses.runs():
+            self.readings(blanks_not_given(run))
+
     def score(
         self,
         responses: Any,
@@ -190,7 +195,7 @@ class CrmModel(Model):
         table = super().groups
         return table.hstack(growth_table(self, self.reference)) if table.height else table
 
-    def describe_groups(self, responses: Responses, scores: pl.DataFrame) -> pl.DataFrame:
+    def describe_groups(self, responses: Responses, scores: Tabular) -> pl.DataFrame:
         present = pl.col("group").replace_strict(responses.groups, responses.group_sizes.tolist(), default=None)
         return self.groups.with_columns(non_readers=present - pl.col("n"))
 

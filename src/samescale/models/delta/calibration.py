@@ -20,14 +20,14 @@ from samescale.models.core.estimates import Estimates, Population
 from samescale.models.core.linking import Link, extend
 from samescale.models.core.model import Model
 from samescale.models.delta import difficulty
-from samescale.models.delta.cohort import Tally, fit_cohort, tally
+from samescale.models.delta.cohort import Tally, fit_cohort, tallies_of
 from samescale.models.delta.functions import KNOTS, between_knots, fit_functions
 from samescale.models.delta.model import DeltaModel, Sitting
 from samescale.models.delta.persons import d_scores
 from samescale.models.delta.steps import steps_of
-from samescale.numerics.arrays import Bools, Floats, chunks
+from samescale.numerics.arrays import Bools, Floats
 from samescale.numerics.quadrature import normal_grid
-from samescale.numerics.threads import in_threads, summed
+from samescale.numerics.threads import summed
 
 
 def fit(
@@ -63,9 +63,8 @@ def fit_cohorts(categories: Categories, estimate: str = "sample", resample: floa
     small = (sizes < SMALLEST_GROUP) & (len(sizes) > 2)
     cohort_of = np.where(small, np.argmax(small) if sizes[small].sum() >= SMALLEST_GROUP else 0, np.arange(len(sizes)))
     tallies: dict[int, list[Tally]] = {}
-    for block in responses.blocks():
-        scored = responses.counts_in_score[block.booklet, : len(block.items)]
-        tallies.setdefault(cohort_of[responses.booklets.group[block.booklet]], []).append(tally(block, scored, tops))
+    for booklet, tally in tallies_of(responses, tops).items():
+        tallies.setdefault(cohort_of[responses.booklets.group[booklet]], []).append(tally)
     models = []
     for cohort, parts in sorted(tallies.items()):
         _check_alike(parts, responses, responses.groups[cohort])
@@ -161,17 +160,7 @@ def _join(cohorts: list[DeltaModel], responses: Responses) -> DeltaModel:
 
 def with_functions(model: DeltaModel, categories: Categories, kind: str) -> DeltaModel:
     """Regress every step on `measure`, over all who were given it. A step that has its function keeps it."""
-    responses = categories.responses
-    rows = model.estimates.locate(responses.items)
-    right, persons = np.zeros((2, len(model.delta), len(KNOTS)))
-    for block in responses.blocks():
-        counts = responses.counts_in_score[block.booklet, : len(block.items)]
-        if not counts.any():
-            continue
-        given = model.sitting(replace(block, items=rows[block.items]))
-        tallies = sum(in_threads(partial(_at_knots, model, given, counts), chunks(given.reached, 1 << 24)), np.zeros(1))
-        right[given.rows] += tallies[1:]
-        persons[given.rows] += tallies[0]
+    right, persons = categories.responses.added(partial(_knot_tallies, model))
     details = model.estimates.details.with_row_index()
     if "function" in details.columns and details["function"].count():
         kind = details["function"].drop_nulls()[0]
@@ -194,9 +183,21 @@ def with_functions(model: DeltaModel, categories: Categories, kind: str) -> Delt
     return replace(fitted, notices=fitted.notices + ((notice,) if len(unsure) else ()))
 
 
-def _at_knots(model: DeltaModel, given: Sitting, counts: Bools, span: slice) -> Floats:
+def _knot_tallies(model: DeltaModel, responses: Responses) -> Floats:
+    """(2, steps, knots): the persons who reached each step, and all who were given it."""
+    rows, found = model.estimates.locate(responses.items), np.zeros((2, len(model.delta), len(KNOTS)))
+    for block in responses.blocks():
+        if (counts := responses.counts_in_score[block.booklet, : len(block.items)]).any():
+            given = model.sitting(replace(block, items=rows[block.items]))
+            persons, *right = _at_knots(model, given, counts)
+            found[0, given.rows] += right
+            found[1, given.rows] += persons
+    return found
+
+
+def _at_knots(model: DeltaModel, given: Sitting, counts: Bools) -> Floats:
     """(1 + steps, knots): these persons, then those of them who reached each step, shared between the nearest knots."""
-    reached = given.reached[span]
+    reached = given.reached
     d = d_scores(reached, model.delta[given.rows], counts[given.steps.owner])
     below, share = between_knots(model.carry(given.items[counts], model.reference, d))
     shares, knots = np.column_stack([1 - share, share]), np.column_stack([below, below + 1])

@@ -5,24 +5,26 @@ rest of the test, so together they reproduce the variance of the total score.
 """
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial
 
 import numpy as np
 
-from samescale.data.booklets import Block, by_label
+from samescale.data.booklets import by_label
 from samescale.data.packed import row_totals
+from samescale.data.responses import Responses
 from samescale.models.delta import probit
 from samescale.models.delta.steps import Steps, steps_of
 from samescale.numerics.arrays import Bools, Floats, Ints, Numbers
 from samescale.numerics.newton import increasing_root, minimise
 from samescale.numerics.propagation import slot_derivatives
 from samescale.numerics.quadrature import normal_grid
-from samescale.numerics.threads import MOST_THREADS, in_threads, summed
+from samescale.numerics.reliability import cross_products
+from samescale.numerics.threads import summed
 
 SLOPES = 0.05, 4.0
 PRIOR_PERSONS = 20
 """Each slope is drawn towards the common one with the weight of this many persons."""
-MANY_PERSONS = 200_000
+MANY_PERSONS = 30_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,45 +46,52 @@ class Cohort:
     covariance: Floats
 
 
-def tally(block: Block, scored: Bools, tops: Ints) -> Tally:
-    steps = steps_of(tops[block.items])
-    if len(block.scores) > MANY_PERSONS:
-        return Tally(block.items, scored, steps, _products_by_total(block.scores, scored, steps))
-    split = 1 + len(steps.owner)
-    counting = scored.astype(np.float32)
+def tallies_of(responses: Responses, tops: Ints) -> dict[int, Tally]:
+    """By booklet."""
+    found = {}
+    for booklet, products in sorted(responses.added(partial(_products_by_booklet, tops)).items()):
+        given = booklet, slice(responses.booklets.lengths[booklet])
+        items = responses.booklets.items[given]
+        found[booklet] = Tally(items, responses.counts_in_score[given], steps_of(tops[items]), products)
+    return found
+
+
+def _products_by_booklet(tops: Ints, responses: Responses) -> dict[int, Floats]:
+    return {
+        block.booklet: (_products_by_total if len(block.scores) > MANY_PERSONS else _products)(
+            block.scores, responses.counts_in_score[block.booklet, : len(block.items)], steps_of(tops[block.items])
+        )
+        for block in responses.blocks()
+    }
+
+
+def _products(scores: Numbers, scored: Bools, steps: Steps) -> Floats:
+    split, counting = 1 + len(steps.owner), scored.astype(np.float32)
 
     def products(span: slice) -> Floats:
-        scores = np.ascontiguousarray(block.scores[span].T).astype(np.float32)
-        terms = np.empty((split + len(block.items), scores.shape[1]), dtype=np.float32)
-        terms[0], terms[1:split] = 1, steps.reached(scores.T).T
-        np.subtract(counting @ scores, scores if scored.all() else scores * counting[:, None], out=terms[split:])
-        terms[split:] *= scores
+        own = np.ascontiguousarray(scores[span].T).astype(np.float32)
+        terms = np.empty((split + len(scored), own.shape[1]), dtype=np.float32)
+        terms[0], terms[1:split] = 1, steps.reached(own.T).T
+        np.subtract(counting @ own, own if scored.all() else own * counting[:, None], out=terms[split:])
+        terms[split:] *= own
         return terms @ terms.T
 
-    return Tally(block.items, scored, steps, summed(products, block.scores))
+    return summed(products, scores)
 
 
 def _products_by_total(scores: Numbers, scored: Bools, steps: Steps) -> Floats:
-    """A quarter of the arithmetic: given the total, an item's score times the rest score is linear in its steps."""
-    totals = row_totals(scores if scored.all() else scores[:, scored])
+    """A quarter of the arithmetic: given the total t, the terms are (fixed + t * by_total) times 1 and the steps."""
+    totals = row_totals(scores, scored)
     order, ends, count = by_label(totals, totals.max() + 1), np.cumsum(np.bincount(totals)), len(steps.owner)
-
-    def products(total: int) -> Floats:
-        own = scores[order[ends[total - 1] if total else 0 : ends[total]]]
-
-        def of_steps(span: slice) -> Floats:
-            reached = steps.reached(own[span])
-            terms = np.empty((len(reached), 1 + count), np.float32)
-            terms[:, 0], terms[:, 1:] = 1, reached
-            return terms.T @ terms
-
-        linear = np.eye(1 + count + len(scored), 1 + count)
-        linear[1 + count + steps.owner, 1 + np.arange(count)] = total - scored[steps.owner] * (2 * steps.level - 1)
-        return linear @ summed(of_steps, own) @ linear.T
-
-    occurring = np.flatnonzero(np.diff(ends, prepend=0))
-    dealt = [occurring[first::MOST_THREADS] for first in range(min(MOST_THREADS, len(occurring)))]
-    return reduce(np.add, in_threads(lambda some: reduce(np.add, map(products, some)), dealt))
+    moments = np.zeros((3, 1 + count, 1 + count))
+    for total, persons in enumerate(np.split(order, ends[:-1])):
+        if len(persons):
+            moments += float(total) ** np.arange(3)[:, None, None] * cross_products(steps.reached(scores[persons]))
+    fixed, by_total = np.eye(1 + count + len(scored), 1 + count), np.zeros((1 + count + len(scored), 1 + count))
+    own = 1 + count + steps.owner, 1 + np.arange(count)
+    fixed[own], by_total[own] = scored[steps.owner] * (1 - 2 * steps.level), 1
+    mixed = fixed @ moments[1] @ by_total.T
+    return fixed @ moments[0] @ fixed.T + mixed + mixed.T + by_total @ moments[2] @ by_total.T
 
 
 def fit_cohort(tallies: list[Tally], tops: Ints) -> Cohort:

@@ -1,11 +1,13 @@
 """The sufficient statistics: how many persons have each item score, and each total on each booklet."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from samescale.data.categories import Categories
 from samescale.data.packed import row_totals
+from samescale.data.responses import Responses
 from samescale.numerics.arrays import Bools, Floats, Ints
 
 
@@ -22,11 +24,16 @@ class Tallies:
 def tally(categories: Categories, width: int) -> Tallies:
     """With room for `width` categories. Trial items count towards the totals here, which is what calibrates them."""
     responses = categories.responses
-    totals, items = row_totals(responses.scores), responses.booklets.items
-    room = int(totals.max()) + 1
-    persons = np.bincount(responses.booklet * room + totals, minlength=len(items) * room).reshape(-1, room)
+    items = responses.booklets.items
+    persons = responses.added(partial(_totals, int(responses.per_place(categories.tops).sum(axis=1).max()) + 1))
+    persons = persons[:, : np.flatnonzero(persons.any(axis=0))[-1] + 1]
     counts = np.pad(categories.counts, ((0, 0), (0, width - categories.counts.shape[1])))
     return Tallies(items, persons * (responses.booklets.lengths > 0)[:, None] * 1.0, counts.astype(float))
+
+
+def _totals(room: int, responses: Responses) -> Ints:
+    cells = responses.booklet * room + row_totals(responses.scores)
+    return np.bincount(cells, minlength=len(responses.booklets.items) * room).reshape(-1, room)
 
 
 def informative(tallies: Tallies, held: Bools) -> tuple[Tallies, Bools]:

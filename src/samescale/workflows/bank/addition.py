@@ -68,7 +68,7 @@ def prepare(path: Path, file: Any, name: str, options: dict[str, Any]) -> tuple[
         doubts = Doubts(distinct(form.names[column] for form, column in checks.doubted), doubtful)
         placement = place_responses(source, model, banked, state.last > 0, doubts, options)
         result = _responses_result(job, source, placement, checks, options)
-        groups, persons = result.tables["groups"], int(source.present.sum())
+        groups, persons = result.groups, int(source.present.sum())
     else:
         placement = place_parameters(source, banked, state.last > 0, options)
         tables = {"items": placement.model.items} | (
@@ -205,8 +205,8 @@ def _responses_result(
 ) -> Result:
     model, taken = placement.model, responses.rename(placement.renamed)
     scores = score_with(model, taken, options)
-    groups, reliability = model.describe_groups(taken, scores), model.reliability(taken)
-    tables = {"scores": with_kept(scores, responses.kept), "items": model.items, "groups": groups}
+    groups, reliability = model.describe_groups(taken, scores.table), model.reliability(taken)
+    tables = {"scores": with_kept(scores.table, responses.kept), "items": model.items, "groups": groups}
     overview = Summary(
         "",
         group_sentences(groups),
@@ -218,7 +218,7 @@ def _responses_result(
         overview,
         {"method": model.name, "reliability": reliability, **checks.figures},
         tables | ({} if placement.anchors is None else {"anchors": placement.anchors}),
-        lambda: [*_anchor_sections(placement), *model_sections(model, taken, scores, checks, groups)],
+        lambda: [*_anchor_sections(placement), *model_sections(model, taken, scores.sample, checks, groups)],
     )
 
 

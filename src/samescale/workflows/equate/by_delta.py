@@ -1,12 +1,15 @@
 """Equating item responses by the two delta methods."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from samescale.data.batches import by_runs
 from samescale.data.categories import as_categories
 from samescale.data.pair import Pair
+from samescale.data.responses import Responses
 from samescale.equating.classification import model_measurement
 from samescale.equating.classification_totals import Reliability
 from samescale.equating.conversion import Conversion
@@ -16,6 +19,8 @@ from samescale.equating.passmark_chances import base_pass_rates
 from samescale.models.delta import calibration
 from samescale.models.delta.model import DeltaModel
 from samescale.models.delta.rescaling import EQUIVALENT, Rescaling, rescale_deltas
+from samescale.numerics.arrays import Ints
+from samescale.numerics.threads import threaded
 from samescale.options.delta import DeltaOptions
 from samescale.options.keywords import take
 from samescale.options.models import Screening
@@ -24,7 +29,7 @@ from samescale.report.content import Section
 from samescale.report.equating import anchor_section
 from samescale.workflows.conversions import model_conversion
 from samescale.workflows.equate.sensitivity import anchor_sensitivity
-from samescale.workflows.families import check_model_options
+from samescale.workflows.families import PLOTTED, check_model_options
 from samescale.workflows.link.anchors import only_dropped
 from samescale.workflows.outcome import Cohort, Equated, Outcome
 from samescale.workflows.pair.joint import fit_jointly, small_design
@@ -39,21 +44,19 @@ def equate_by_delta(pair: Pair, base_cuts: list[float], options: dict[str, Any])
     conversion = model_conversion(model, new, base, options)[0]
     cuts = [equal_ability_cut(model, new, base, cut) for cut in base_cuts]
     checked = anchor_sensitivity(unscreened, joint, conversion, cuts, options)
-    on_base, group = model.score(pair.new), model.estimates.groups[1]
-    scores = _with_equated(model.score(pair.new, on=new), on_base)
-    own = _cohort(scores)
+    own, group = _cohort(model, pair.new, new), model.estimates.groups[1]
 
     def sections() -> list[Section]:
         return [
             anchor_section(checked.anchors, "delta"),
-            delta_report.item_section(model, {"Base": base, "New": new}, on_base),
+            delta_report.item_section(model, {"Base": base, "New": new}, model.score(pair.new.sample(PLOTTED))),
             delta_report.method_section("delta"),
         ]
 
     return Equated(
         conversion=conversion,
         cuts=cuts,
-        base=_cohort(model.score(pair.base)),
+        base=_cohort(model, pair.base),
         new=own,
         base_pass_rates=base_pass_rates(model, 1, new, base, own.scores[own.counts > 0], base_cuts),
         precision=lambda: model_measurement(model, new, {1: 1.0}, own.counts_on(conversion.scores)),
@@ -64,8 +67,9 @@ def equate_by_delta(pair: Pair, base_cuts: list[float], options: dict[str, Any])
         ],
         notices=joint.notices,
         figures={"method": "delta", "slope": group.sd, "intercept": group.mean, **checked.figures},
-        tables={"conversion": checked.conversion, "scores": scores, "items": model.items, "anchors": checked.anchors},
+        tables={"conversion": checked.conversion, "items": model.items, "anchors": checked.anchors},
         sections=sections,
+        scores=by_runs(partial(_scores, model, new, model), pair.new),
     )
 
 
@@ -83,23 +87,27 @@ def equate_by_regression(pair: Pair, base_cuts: list[float], options: dict[str, 
     line = rescale_deltas(base, new, anchors, "regression")
     reached = as_categories(pair.new.for_calibration())
     own, rescaled = (calibration.with_functions(m, reached, settings.item_function) for m in (new, line.model))
-    on_base = rescaled.score(pair.new)
+    on_base = _cohort(rescaled, pair.new)
     sums = [float(m.delta[m.step_rows(r.form_items())].sum()) for m, r in ((base, pair.base), (rescaled, pair.new))]
     regression, reliability = regression_outcome(base, new, line, anchors, sums), rescaled.reliability(pair.new)
     forms = {"New": rescaled.estimates.locate(pair.new.form_items())}
     return Equated(
         conversion=conversion,
         cuts=[conversion.carry(cut) for cut in base_cuts],
-        base=_cohort(base.score(pair.base)),
-        new=_cohort(on_base),
-        base_pass_rates=[_cohort(on_base).reaching(cut) for cut in base_cuts],
+        base=_cohort(base, pair.base),
+        new=on_base,
+        base_pass_rates=[on_base.reaching(cut) for cut in base_cuts],
         precision=Reliability(reliability, "Guttman's lambda-2"),
         reliabilities=(base.reliability(pair.base), reliability),
         facts=regression.facts,
         notices=distinct(base.notices, rescaled.notices, regression.notices, small_design(pair)),
         figures=regression.figures,
-        tables={"scores": _with_equated(own.score(pair.new), on_base), **regression.tables, "items": rescaled.items},
-        sections=lambda: [*regression.sections(), delta_report.item_section(rescaled, forms, on_base)],
+        tables={**regression.tables, "items": rescaled.items},
+        sections=lambda: [
+            *regression.sections(),
+            delta_report.item_section(rescaled, forms, rescaled.score(pair.new.sample(PLOTTED))),
+        ],
+        scores=by_runs(partial(_scores, own, None, rescaled), pair.new),
         verdict=regression.answer[0],
     )
 
@@ -137,9 +145,11 @@ def regression_outcome(
     )
 
 
-def _with_equated(own: pl.DataFrame, on_base: pl.DataFrame) -> pl.DataFrame:
-    return own.drop("form_d").insert_column(7, on_base["measure"].alias("equated"))
+def _scores(own: DeltaModel, on: Ints | None, on_base: DeltaModel, run: Responses, number: int) -> pl.DataFrame:
+    equated = pl.Series("equated", on_base.measures(run)[0], nan_to_null=True)
+    return own.score(run, on=on).drop("form_d").insert_column(7, equated)
 
 
-def _cohort(scores: pl.DataFrame) -> Cohort:
-    return Cohort.of_persons(scores["measure"].to_numpy())
+def _cohort(model: DeltaModel, responses: Responses, on: Ints | None = None) -> Cohort:
+    measures = threaded(lambda run: model.measures(run, on)[0].copy(), responses.runs())
+    return Cohort.of_persons(np.concatenate(list(measures)))

@@ -2,26 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
 
+from samescale.data.batches import through
 from samescale.data.pair import Pair
 from samescale.equating.classification import model_measurement
-from samescale.equating.conversion import Cut
+from samescale.equating.conversion import Conversion, Cut
 from samescale.equating.model_based import equal_ability_cut
 from samescale.equating.observed.comparison import agreement_sentence, alternatives, comparison_table
 from samescale.equating.passmark_chances import base_pass_rates
 from samescale.equating.whole_form import whole_form_scores
 from samescale.errors import DesignError
-from samescale.numerics.arrays import Floats
+from samescale.numerics.arrays import Floats, Ints
 from samescale.report.content import Listing, Section
 from samescale.report.equating import anchor_section, equating_method
 from samescale.report.traditional import comparison_section
 from samescale.workflows.conversions import model_conversion
 from samescale.workflows.equate.sensitivity import anchor_sensitivity
 from samescale.workflows.equate.totals_items import totals_of
-from samescale.workflows.families import family_report, for_plots, score_with
+from samescale.workflows.families import family_report, score_with
 from samescale.workflows.outcome import Cohort, Equated
 from samescale.workflows.pair.joint import Joint, fit_jointly
 from samescale.workflows.wording import distinct
@@ -33,16 +35,17 @@ def equate_by_model(pair: Pair, base_cuts: list[float], options: dict[str, Any],
     cuts = [equal_ability_cut(fitted, new, base, cut) for cut in base_cuts]
     conversion, kind = model_conversion(fitted, new, base, options)
     on_new = Cohort.of_persons(whole_form_scores(fitted, joint.pair.new, new))
-    scores = _scores(joint, conversion(on_new.scores), options)
+    scores = score_with(fitted, joint.pair.new.as_one_group("new"), options)
     checked = anchor_sensitivity(pair, joint, conversion, cuts, options)
 
     def sections() -> list[Section]:
         return [
             anchor_section(checked.anchors, "difficulty"),
             equating_method(kind),
-            *family_report(fitted).sections(fitted, joint.together, for_plots(scores), {"Base": base, "New": new}),
+            *family_report(fitted).sections(fitted, joint.together, scores.sample, {"Base": base, "New": new}),
         ]
 
+    groups = pl.Series("group", joint.pair.new.groups).gather(joint.pair.new.booklets.group)
     reason = {"reason": joint.choice.reason} if joint.choice.reason else {}
     found = Equated(
         conversion=conversion,
@@ -58,8 +61,9 @@ def equate_by_model(pair: Pair, base_cuts: list[float], options: dict[str, Any],
         ],
         notices=distinct(joint.notices, conversion.notices),
         figures={"method": fitted.name, **checked.figures, **reason},
-        tables={"conversion": checked.conversion, "scores": scores, "items": fitted.items, "anchors": checked.anchors},
+        tables={"conversion": checked.conversion, "items": fitted.items, "anchors": checked.anchors},
         sections=sections,
+        scores=through(partial(_with_equated, conversion, groups), scores.table, on_new.scores, joint.pair.new.booklet),
     )
     return _compared(found, joint) if model == "auto" else found
 
@@ -97,9 +101,9 @@ def _with_own_cuts(comparison: pl.DataFrame, cuts: Sequence[Cut]) -> pl.DataFram
     return comparison
 
 
-def _scores(joint: Joint, equated: Floats, options: dict[str, Any]) -> pl.DataFrame:
-    """The table scores.csv."""
-    new = joint.pair.new
-    scores = score_with(joint.model, new.as_one_group("new"), options)
-    scores = scores.with_columns(pl.Series("group", new.groups).gather(new.booklets.group[new.booklet]))
-    return scores.insert_column(6, pl.Series("equated", equated, nan_to_null=True))
+def _with_equated(
+    conversion: Conversion, groups: pl.Series, scores: pl.DataFrame, totals: Floats, booklet: Ints
+) -> pl.DataFrame:
+    """Rows of scores.csv. `groups` has each booklet's own group, which the model took as one."""
+    equated = pl.Series("equated", conversion(totals), nan_to_null=True)
+    return scores.with_columns(groups.gather(booklet)).insert_column(6, equated)

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from samescale.data.batches import Tabular
 from samescale.data.pair import Pair
 from samescale.data.reading.columns import find_roles
 from samescale.data.reading.score_layouts import is_score_table, is_single_group
@@ -16,7 +17,6 @@ from samescale.data.table import Stream, Table, as_table
 from samescale.equating.observed import catalogue
 from samescale.errors import DesignError, InputError, check_choice, listing
 from samescale.files.tables import open_table
-from samescale.numerics.cluster import may_use_cluster
 from samescale.options.keywords import changed, check_names, refuse, take
 from samescale.options.models import Abilities, Curves, Screening
 from samescale.options.reading import Reading
@@ -39,7 +39,7 @@ from samescale.workflows.pair.keys import (
     with_key_notices,
 )
 from samescale.workflows.record import Job
-from samescale.workflows.result import Result
+from samescale.workflows.result import Result, may_use_cluster
 from samescale.workflows.score import with_kept
 from samescale.workflows.wording import describe, parse_cuts
 
@@ -85,18 +85,18 @@ def equate(
         _refuse_options(options, "score tables", Screening, *_FOR_MODELS)
         found = equate_tables(tables[0], tables[-1], anchors, cuts, options, method)
         title = " to ".join(Path(table.name).stem for table in tables[::-1]) if new is not None else "new to base"
-        kept = _kept_columns(tables[-1], reading) if "scores" in found.tables else None
+        kept = _kept_columns(tables[-1], reading) if found.scores is not None else None
     else:
         on_base, on_new = _forms(sources, reading, base_key)
         pairing = load_anchors(anchors, reading, [on_base.name, on_new.name])
         found = _equate_responses(on_base, on_new, pairing, method, cuts, options)
         title, kept = f"{on_new.forms[0]} to {on_base.forms[0]}", on_new.kept
-    outcome = conclude(found, options)
-    if kept is not None:
-        outcome = replace(outcome, tables={**outcome.tables, "scores": with_kept(outcome.tables["scores"], kept)})
+    outcome, scores = conclude(found, options)
+    held: dict[str, Tabular] = {name: table for name, table in outcome.tables.items() if name == "conversion"}
+    held |= ({} if scores is None else {"scores": with_kept(scores, kept)}) | dict(outcome.tables)
     answer = [*outcome.answer, *key_caution(outcome.figures)]
     overview = Summary(f"Equating {title}", answer, outcome.facts, outcome.notices)
-    return Result(job, overview, outcome.figures, outcome.tables, outcome.sections, equating=outcome.equating)
+    return Result(job, overview, outcome.figures, held, outcome.sections, equating=outcome.equating)
 
 
 def _opened(source: Any, reading: Reading, role: str) -> Any:

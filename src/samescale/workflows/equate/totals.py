@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from samescale.data.batches import Tabular, through
 from samescale.data.score_table import ScoreTable, Totals
 from samescale.equating.classification_totals import table_reliability
 from samescale.equating.conversion import Conversion
@@ -74,14 +76,17 @@ def equate_by_totals(totals: Totals, base_cuts: list[float], options: dict[str, 
     )
 
 
-def with_persons(found: Equated, roster: pl.DataFrame, error: float = math.nan) -> Equated:
+def with_persons(found: Equated, roster: Tabular, raw: Floats, error: float = math.nan) -> Equated:
     """With the table scores.csv. The `measure` of these methods is the raw score, with this `error` of measurement."""
-    conversion, raw = found.conversion, roster["raw"].cast(pl.Float64).to_numpy()
+    scores = through(partial(_with_equated, found.conversion, error), roster, raw)
+    return replace(found, new=Cohort.of_persons(raw), scores=scores)
+
+
+def _with_equated(conversion: Conversion, error: float, roster: pl.DataFrame, raw: Floats) -> pl.DataFrame:
     equated, se = conversion(raw), np.where(np.isnan(raw), np.nan, error)
     columns = {"measure": raw, "se": se, "equated": equated, "reported": equated.clip(*conversion.base_range)}
     columns["equating_se"] = np.interp(raw, conversion.scores, conversion.se)
-    scores = roster.with_columns(pl.Series(name, values, nan_to_null=True) for name, values in columns.items())
-    return replace(found, new=Cohort.of_persons(raw), tables={**found.tables, "scores": scores})
+    return roster.with_columns(pl.Series(name, values, nan_to_null=True) for name, values in columns.items())
 
 
 def _auto(totals: Totals, settings: Traditional, seed: int) -> tuple[Equating, str]:

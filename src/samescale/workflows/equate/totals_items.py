@@ -1,6 +1,7 @@
 """The traditional methods on item responses, from which the totals and the anchor follow."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.special import logit
 
 from samescale.data.analysis.forms import forms_of
 from samescale.data.analysis.items import FormStatistics
-from samescale.data.booklets import Block
+from samescale.data.batches import by_runs
 from samescale.data.categories import Categories, as_categories
 from samescale.data.matching import positions
 from samescale.data.packed import row_totals
@@ -19,6 +20,7 @@ from samescale.data.score_table import Anchor, ScoreTable, Totals, tally
 from samescale.equating.classification_totals import Reliability
 from samescale.equating.screening import LARGE, SIGNIFICANT
 from samescale.errors import DesignError, counted, listing
+from samescale.numerics.arrays import Floats, Ints
 from samescale.options.keywords import take
 from samescale.options.models import Screening
 from samescale.report.equating import anchor_section
@@ -51,9 +53,8 @@ def equate_by_item_totals(pair: Pair, base_cuts: list[float], options: dict[str,
     reliability = new.reliability
     items = pl.concat([base_items, new_items])
     anchors = pl.DataFrame(schema=_ANCHOR_COLUMNS) if drift is None else _anchor_table(drift, base_items)
-    found = with_persons(
-        found, pair.new.roster(), float(np.nanstd(pair.new.raw) * np.sqrt(np.clip(1 - reliability, 0, 1)))
-    )
+    error = float(np.nanstd(pair.new.raw) * np.sqrt(np.clip(1 - reliability, 0, 1)))
+    found = with_persons(found, by_runs(_roster, pair.new), pair.new.raw, error)
     return replace(
         found,
         precision=Reliability(reliability, "Guttman's lambda-2"),
@@ -71,27 +72,15 @@ def equate_by_item_totals(pair: Pair, base_cuts: list[float], options: dict[str,
     )
 
 
-def _blocks(together: Categories, group: int) -> list[Block]:
-    responses = together.responses
-    return [block for block in responses.blocks() if responses.booklets.group[block.booklet] == group]
-
-
 def _score_table(together: Categories, group: int, form: Responses, anchors: tuple[str, ...]) -> ScoreTable:
     scored, common = (positions(chosen, together.responses.items) for chosen in (form.form_items(), anchors))
     shape = int(together.tops[scored].sum()) + 1, int(together.tops[common].sum()) + 1
-    counts = np.zeros(shape)
-    for block in _blocks(together, group):
-        in_total, in_anchor = np.isin(block.items, scored), np.isin(block.items, common)
-        if in_total.sum() < len(scored):
-            raise DesignError(
-                f"{form.name}: some persons were not given all the scored items, so their totals cannot be compared. "
-                "Score the blanks 0 with --blank omitted, or equate through a model, such as --method rasch."
-            )
-        if in_anchor.sum() == len(common):
-            total, anchor = (
-                row_totals(block.scores if on.all() else block.scores[:, on]) for on in (in_total, in_anchor)
-            )
-            counts += tally(total, anchor, shape)
+    if ((form.booklets.lengths > 0) & (form.counts_in_score.sum(axis=1) < len(scored))).any():
+        raise DesignError(
+            f"{form.name}: some persons were not given all the scored items, so their totals cannot be compared. "
+            "Score the blanks 0 with --blank omitted, or equate through a model, such as --method rasch."
+        )
+    counts = together.responses.added(partial(_counts, group, scored, common, shape))
     if not counts.any():
         raise DesignError(f"{form.name}: nobody was given all the anchors. Name those that all took with --anchors.")
     left_out = form.present.sum() - counts.sum()
@@ -100,6 +89,20 @@ def _score_table(together: Categories, group: int, form: Responses, anchors: tup
     kind: Anchor = "external" if not inside.any() else "internal" if inside.all() else "partly internal"
     low = round(together.low[scored].sum())
     return ScoreTable(form.name, counts, low, kind if anchors else "none", notices=(notice,) if left_out else ())
+
+
+def _roster(run: Responses, number: int) -> pl.DataFrame:
+    return run.roster()
+
+
+def _counts(group: int, scored: Ints, common: Ints, shape: tuple[int, int], responses: Responses) -> Floats:
+    """The group's persons by their total on the `scored` and on the `common` items, if they were given all those."""
+    counts = np.zeros(shape)
+    for block in responses.blocks():
+        in_total, in_anchor = np.isin(block.items, scored), np.isin(block.items, common)
+        if responses.booklets.group[block.booklet] == group and in_anchor.sum() == len(common):
+            counts += tally(row_totals(block.scores, in_total), row_totals(block.scores, in_anchor), shape)
+    return counts
 
 
 def _item_table(statistics: FormStatistics, role: str, anchors: tuple[str, ...]) -> pl.DataFrame:

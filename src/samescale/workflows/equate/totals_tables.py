@@ -32,7 +32,7 @@ def equate_tables(
     totals, notices = _choose_anchor(totals, anchors, settings)
     found = equate_by_totals(totals, base_cuts, options, method)
     if (persons := roster(new, reading)) is not None:
-        found = with_persons(found, persons)
+        found = with_persons(found, persons, persons["raw"].cast(float).to_numpy())
     if (
         method == "nominal-weights"
         and not settings.anchor_max_score

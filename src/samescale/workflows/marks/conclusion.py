@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from samescale.data.batches import Tabular
 from samescale.equating.classification import Measurement
 from samescale.equating.classification_totals import Reliability, livingston_lewis
 from samescale.equating.passmark_rules import plain
@@ -24,7 +25,8 @@ from samescale.workflows.outcome import Equated, Outcome, Precision
 from samescale.workflows.wording import Unit, cut_figures, cut_sentences, distinct, form_sentence, unit_of
 
 
-def conclude(found: Equated, options: Mapping[str, Any]) -> Outcome:
+def conclude(found: Equated, options: Mapping[str, Any]) -> tuple[Outcome, Tabular | None]:
+    """And the table of the persons' scores, if there is one."""
     grading, conversion, cuts = take(Grading, options), found.conversion, found.cuts
     form = BaseForm(*conversion.base_range, found.range_known, found.base.moments, conversion.equated.max())
     scale, scale_notices = read_scale(take(Scaling, options), [cut.base for cut in cuts], form)
@@ -35,7 +37,7 @@ def conclude(found: Equated, options: Mapping[str, Any]) -> Outcome:
     unit, equated = unit_of(str(found.figures["method"]), conversion.scores), conversion(found.new.scores)
     tables = _tables(found, marks, decisions)
     notices = distinct(scale_notices, found.notices, marks.notices, _precision_notices(precision, marks))
-    return Outcome(
+    outcome = Outcome(
         answer=_answer(found, marks, decisions, unit, equated),
         facts=[*found.facts, *_facts(found, marks, decisions, unit, precision)],
         notices=notices,
@@ -44,6 +46,7 @@ def conclude(found: Equated, options: Mapping[str, Any]) -> Outcome:
         sections=lambda: in_reading_order(_sections(found, marks, decisions, unit, tables)),
         equating=None if found.verdict else conversion,
     )
+    return outcome, None if found.scores is None else marks.of_persons(found.scores, found.new.scores)
 
 
 def mark_sections(marks: Marks, unit: Unit, table: pl.DataFrame | None) -> list[Section]:
@@ -108,8 +111,6 @@ def _tables(found: Equated, marks: Marks, decisions: Decisions | None) -> dict[s
         if marks.scale is not None:
             limits = plain(np.array([marks.scale.floor, marks.scale.ceiling])).tolist()
             tables["conversion"] = tables["conversion"].with_columns(**dict(zip(LIMIT_HEADERS, limits, strict=True)))
-    if "scores" in tables:
-        tables["scores"] = tables["scores"].with_columns(marks.of_persons(found.new.scores))
     if decisions is not None:
         tables["decisions"] = decisions.table
         if len(marks.cuts) > 1:

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from samescale.data.batches import Tabular, through
 from samescale.equating.classification import Agreement, Measurement
 from samescale.equating.conversion import Conversion, Cut
 from samescale.equating.passmark_chances import places_on
@@ -62,14 +63,10 @@ class Marks:
             columns.append(self.results.gather(grades_of(scores, [cut.new for cut in self.cuts])))
         return pl.DataFrame(columns)
 
-    def of_persons(self, scores: Floats) -> list[pl.Series]:
-        """What scores.csv gains. A score between two rows has reached only the lower; NaN gets blanks."""
+    def of_persons(self, table: Tabular, scores: Floats) -> Tabular:
+        """The table scores.csv, with what each of its persons' `scores` is reported as."""
         wanted = [column for column in self.columns if column.name in ("scale", "scale_csem", self.results.name)]
-        if not wanted:
-            return []
-        rows = pl.Series(places_on(self.conversion.scores, np.nan_to_num(scores)))
-        rows = rows.scatter(np.flatnonzero(np.isnan(scores)), None)
-        return [column.gather(rows) for column in wanted]
+        return through(partial(_looked_up, self.conversion.scores, wanted), table, scores) if wanted else table
 
     @property
     def notices(self) -> list[str]:
@@ -137,6 +134,12 @@ class Decisions:
         if measurement is None:
             return None
         return measurement.agreement(scores, [cut.exact for cut in standards], self.counts)
+
+
+def _looked_up(grid: Floats, columns: list[pl.Series], table: pl.DataFrame, scores: Floats) -> pl.DataFrame:
+    """A score between two rows has reached only the lower; NaN gets blanks."""
+    rows = pl.Series(places_on(grid, np.nan_to_num(scores))).scatter(np.flatnonzero(np.isnan(scores)), None)
+    return table.with_columns(column.gather(rows) for column in columns)
 
 
 def agreement_figures(agreement: Agreement | None) -> dict[str, float | None]:
