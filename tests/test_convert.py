@@ -111,3 +111,20 @@ def test_forms_of_logistic_items_convert_through_their_curves():
 )
 def test_bad_input_is_refused_by_name(cli, table, source, words):
     assert words in cli.refuse("convert", cli.file("items.csv", table), "--from", source, "--to", "spring")
+
+
+@pytest.mark.parametrize("kind", ["true_score", "observed_score"])
+@pytest.mark.parametrize("model", ["3pl", "graded", "rasch", "delta"])
+def test_the_conversion_alone_is_that_of_the_job(model, kind):
+    fitted = ss.calibrate(ss.simulate(model=model, persons=600, length=10).base, model=model).model
+    forms = fitted.estimates.names[:4], fitted.estimates.names[4:]
+    table = ss.form_conversion(fitted, *forms, **{kind: True}).table
+    assert table.equals(ss.convert(fitted, *forms, **{kind: True}).conversion)
+    assert table["se"].max() > 0
+
+
+def test_the_conversion_alone_says_when_its_errors_are_approximate():
+    items = pl.DataFrame({"item": list("wxyz"), "beta": [-1.0, 0.0, 0.5, 1.0], "se": 0.1})
+    assert "approximate" in ss.form_conversion(items, ["w", "x"], ["y", "z"]).notices[0]
+    with pytest.raises(ss.SamescaleError, match="no option 'cut'"):
+        ss.form_conversion(items, ["w", "x"], ["y", "z"], cut=1)

@@ -130,9 +130,10 @@ def test_a_drifted_delta_is_set_aside():
 
 
 @pytest.mark.parametrize("length", [3, 6, 50])
-@pytest.mark.parametrize("method", ["stocking-lord", "haebara"])
-def test_constants_without_an_anchor_are_those_of_dropping_it(method, length):
-    base = truth("3pl", length)
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("model", ["3pl", "graded"])
+def test_constants_without_an_anchor_are_those_of_dropping_it(model, method, length):
+    base = truth(model, length)
     new = shaken(moved(base, 0.9, 0.3), 0.15)
     row, dropped = ss.link(base, new, method=method).anchors[2], ss.link(base, new, method=method, drop=base["item"][2])
     assert row.select("slope_without", "intercept_without").row(0) == approx(
@@ -157,6 +158,36 @@ def test_errors_match_the_spread_over_redrawn_parameters(model, method):
         link = Linker(base, new, method).link(result.anchors["item"].to_list())
         draws.append((link.slope, link.intercept, link.slope * new.estimates.values[-1, 2] + link.intercept))
     assert np.std(draws, axis=0) == approx((result.slope_se, result.intercept_se, result.items["b_se"][-1]), rel=0.2)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("model", ["3pl", "graded", "rasch", "delta"])
+def test_the_constants_alone_are_those_of_the_job(model, method):
+    sittings = drawn(model, persons=600, length=9, step=3, rise=0.5).sittings
+    fits = [ss.calibrate(sitting.frame, model=model).model for sitting in sittings]
+    result = ss.link(*fits, method=method)
+    assert ss.link_constants(*fits, method) == approx((result.slope, result.intercept), abs=1e-12)
+
+
+def test_the_constants_alone_take_tables_anchors_and_options():
+    base = truth("2pl")
+    new = shaken(moved(base, 1.2, 0.5), 0.2)
+    options = {"method": "haebara", "anchors": base["item"].to_list()[:7], "symmetric": True}
+    result = ss.link(base, new, **options)
+    assert ss.link_constants(base, new, **options) == approx((result.slope, result.intercept), abs=1e-12)
+    for method, wrong in ((None, {}), ("delta-regression", {}), ("haebara", {"base_scores": "scores.csv"})):
+        with pytest.raises(ss.SamescaleError, match=r"--method|--base-scores"):
+            ss.link_constants(base, new, method, **wrong)
+
+
+def test_tables_that_are_read_later_are_those_of_the_call():
+    base = truth("2pl")
+    models = [ss.read_model(table) for table in (base, shaken(base, 0.1))]
+    at_once, later = ss.link(*models).tables, ss.link(*models)
+    for model in models:
+        model.estimates.values[:, 2] *= 2
+    assert later.anchors.equals(at_once["anchors"])
+    assert later.items.equals(at_once["items"])
 
 
 def test_a_chain_is_its_links_one_after_the_other(cli):

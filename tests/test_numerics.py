@@ -1,10 +1,13 @@
 import itertools
 
 import numpy as np
+import pytest
 from pytest import approx
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 
+from samescale.numerics.inversion import invert
 from samescale.numerics.newton import increasing_root, minimise
+from samescale.numerics.percentiles import quantiles
 from samescale.numerics.propagation import error_sources
 from samescale.numerics.score_distribution import sum_derivatives, sum_distribution
 from support import largest_gap
@@ -35,6 +38,24 @@ def test_roots_are_found_in_flat_tails_and_clipped_outside_the_bracket():
     targets = np.array([1e-12, 0.3, 1 - 1e-6, -1.0, 2.0])
     roots = increasing_root(lambda x: expit(x) - targets, np.full(5, -40.0), np.full(5, 40.0))
     assert roots == approx([np.log(1e-12), np.log(3 / 7), np.log(999999), -40, 40], abs=1e-8)
+
+
+@pytest.mark.parametrize("steepness", [0.5, 1, 30, 3000])
+def test_a_curve_is_inverted_however_steep_it_is_between_the_nodes(steepness):
+    values, nodes = np.array([1e-8, 0.001, 0.3, 0.5, 0.77, 1 - 1e-6]), np.linspace(-60, 60, 40)
+    found = invert(lambda x: expit(steepness * (x - 0.2)), nodes, np.append(values, [-1, 2]), 1e-9)
+    assert largest_gap(found, [*(0.2 + logit(values) / steepness), -60, 60]) < 2e-9
+
+
+def test_an_inverse_is_not_caught_on_a_level_stretch():
+    values = np.array([1e-9, 1e-3, 0.5, 7.0])
+    assert largest_gap(invert(lambda x: x**3, np.array([-1.0, 3.0]), values, 1e-9), np.cbrt(values)) < 2e-9
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 40])
+def test_quantiles_are_numpys(count):
+    values, shares = np.append(np.random.default_rng(count).normal(size=count), np.nan), (0, 0.25, 0.5, 0.75, 1)
+    assert largest_gap(quantiles(values, *shares), np.nanquantile(values, shares)) < 1e-14
 
 
 def test_minimise_solves_each_problem_and_respects_the_box():

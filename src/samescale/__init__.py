@@ -16,10 +16,10 @@ if TYPE_CHECKING:
     from samescale.workflows.assemble import assemble
     from samescale.workflows.bank.job import Bank
     from samescale.workflows.calibrate import calibrate
-    from samescale.workflows.convert import convert
+    from samescale.workflows.convert import convert, form_conversion
     from samescale.workflows.equate.job import equate
     from samescale.workflows.inputs import read_model, read_responses
-    from samescale.workflows.link.job import link
+    from samescale.workflows.link.job import link, link_constants
     from samescale.workflows.passmark.job import passmark
     from samescale.workflows.replay.job import replay
     from samescale.workflows.result import Result
@@ -40,8 +40,10 @@ __all__ = [
     "crm",
     "delta",
     "equate",
+    "form_conversion",
     "irt",
     "link",
+    "link_constants",
     "passmark",
     "rasch",
     "read_model",
@@ -62,7 +64,9 @@ _HOMES = {
     "calibrate": "workflows.calibrate",
     "convert": "workflows.convert",
     "equate": "workflows.equate.job",
+    "form_conversion": "workflows.convert",
     "link": "workflows.link.job",
+    "link_constants": "workflows.link.job",
     "passmark": "workflows.passmark.job",
     "read_model": "workflows.inputs",
     "read_responses": "workflows.inputs",

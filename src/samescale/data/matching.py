@@ -11,8 +11,8 @@ from samescale.numerics.arrays import Ints
 
 def positions(names: Sequence[str], among: Sequence[str]) -> Ints:
     """The index of each name in `among`, whatever its letter case; -1 for one that is not there."""
-    index = {name: position for position, name in enumerate(among)}
-    if any(name not in index for name in names):
+    index = dict(zip(among, range(len(among)), strict=True))
+    if not all(map(index.__contains__, names)):
         folded = {fold(name): position for name, position in index.items()}
         index = {name: folded.get(fold(name), -1) for name in names} | index
     return np.array([index[name] for name in names], dtype=np.int64)

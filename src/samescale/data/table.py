@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -73,9 +74,14 @@ class Table:
 
     def find(self, names: Iterable[str]) -> str | None:
         """The first of these columns that the table has, whatever its letter case."""
-        columns = self.frame.columns
-        headers = {fold(header): header for header in reversed(columns)}
-        return next((name if name in columns else headers[fold(name)] for name in names if fold(name) in headers), None)
+        for name in names:
+            if (header := self._headers.get(fold(name))) is not None:
+                return name if name == header or name in self.frame.columns else header
+        return None
+
+    @cached_property
+    def _headers(self) -> dict[str, str]:
+        return {fold(header): header for header in reversed(self.frame.columns)}
 
     def headed(self, usual: Iterable[str]) -> str | None:
         """The column with the first of these headings, which are in the plain form that `words` gives."""
@@ -179,7 +185,7 @@ def as_text(cells: pl.Series) -> pl.Series:
 def parse_numbers(cells: pl.Series, decimal: str | None = None) -> tuple[Floats, Bools]:
     """Cells as numbers, NaN where they are none; and which of those are not blank either."""
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
-        values = cells.cast(pl.Float64).to_numpy()
+        values = (cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64)).to_numpy()
         infinite = np.isinf(values)
         return np.where(infinite, np.nan, values), infinite
     text = cells if cells.dtype == pl.String else as_text(cells)
@@ -197,6 +203,10 @@ def parse_numbers(cells: pl.Series, decimal: str | None = None) -> tuple[Floats,
 
 def encode(labels: pl.Series) -> tuple[tuple[str, ...], Ints]:
     """Distinct names in order of first appearance, and each row's index into them."""
+    if len(labels) < FEW_ROWS:
+        index: dict[str, int] = {}
+        codes = [index.setdefault(label, len(index)) for label in labels.to_list()]
+        return tuple(index), np.array(codes, dtype=np.int64)
     names = labels.unique(maintain_order=True)
     return tuple(names), labels.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64)
 

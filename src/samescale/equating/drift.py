@@ -12,6 +12,7 @@ from samescale.models.core.estimates import NARROWEST, Population
 from samescale.models.core.linking import Link, relocate
 from samescale.models.core.model import Model
 from samescale.numerics.arrays import Floats, Ints, Numbers
+from samescale.numerics.percentiles import quantiles
 from samescale.numerics.propagation import slot_derivatives
 from samescale.numerics.quadrature import normal_weights
 
@@ -103,5 +104,5 @@ def robust_z(drift: Floats) -> Floats:
     """
     if np.isnan(drift).all():
         return drift
-    lower, median, upper = np.nanpercentile(drift, [25, 50, 75])
+    lower, median, upper = quantiles(drift, 0.25, 0.5, 0.75)
     return (drift - median) / max(0.74 * (upper - lower), SMALLEST_SPREAD)

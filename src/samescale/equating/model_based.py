@@ -14,12 +14,12 @@ NO_ERRORS = "The item parameters came without standard errors, so the conversion
 
 def true_score_conversion(model: Model, new: Ints, base: Ints) -> Conversion:
     """Scores are equivalent if they are expected at the same ability."""
-    scores = model.scoring(new).grid
+    scores, base_grid = model.scoring(new).grid, model.scoring(base).grid
     mapped = through_curves(model, new, base, scores)
     theta = np.where(out_of_reach(model, mapped.theta), np.nan, mapped.theta)
-    errors = mapping_errors(model, new, base, scores, mapped)
+    errors = mapping_errors(model, new, base, mapped)
     columns = model.conversion_columns(new, base, mapped.theta)
-    return _conversion(model, new, base, mapped.scores, errors, theta=theta, **columns)
+    return _conversion(model, scores, base_grid, mapped.scores, errors, theta=theta, **columns)
 
 
 def observed_score_conversion(model: Model, new: Ints, base: Ints, population: Quadrature) -> Conversion:
@@ -32,7 +32,8 @@ def observed_score_conversion(model: Model, new: Ints, base: Ints, population: Q
     if model.estimates.covariance is not None:
         jacobians = [marginal_jacobian(model, f, population, c) for f, c in zip(forms, conditionals, strict=True)]
         errors = errors_through(model, step * equipercentile_errors(on_new, on_base, *jacobians), np.union1d(new, base))
-    return _conversion(model, new, base, base_grid[0] + step * equipercentile(on_new, on_base), errors)
+    equated = base_grid[0] + step * equipercentile(on_new, on_base)
+    return _conversion(model, model.scoring(new).grid, base_grid, equated, errors)
 
 
 def equal_ability_cut(model: Model, new: Ints, base: Ints, cut: float) -> Cut:
@@ -40,16 +41,13 @@ def equal_ability_cut(model: Model, new: Ints, base: Ints, cut: float) -> Cut:
     base_grid, at = model.scoring(base).grid, np.array([cut])
     check_cut(cut, base_grid[0], base_grid[-1])
     mapped = through_curves(model, base, new, at)
-    errors, exact = mapping_errors(model, base, new, at, mapped), float(mapped.scores[0])
+    errors, exact = mapping_errors(model, base, new, mapped), float(mapped.scores[0])
     se = None if errors is None else float(np.linalg.norm(errors))
     return Cut(cut, exact, se, nearest_score(exact, model.scoring(new).grid))
 
 
 def _conversion(
-    model: Model, new: Ints, base: Ints, equated: Floats, errors: Floats | None, **columns: Floats
+    model: Model, scores: Floats, base_grid: Floats, equated: Floats, errors: Floats | None, **columns: Floats
 ) -> Conversion:
-    base_grid = model.scoring(base).grid
     notices = (NO_ERRORS,) if model.estimates.covariance is None else ()
-    return Conversion(
-        model.name, model.scoring(new).grid, equated, errors, (base_grid[0], base_grid[-1]), columns, notices
-    )
+    return Conversion(model.name, scores, equated, errors, (base_grid[0], base_grid[-1]), columns, notices)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from samescale.models.core.model import Model
 from samescale.models.core.moment_link import slopes
 from samescale.numerics.arrays import Bools, Floats, Ints
 from samescale.numerics.newton import increasing_root
+from samescale.numerics.percentiles import median
 from samescale.numerics.propagation import slot_derivatives
 
 Line = TypeVar("Line")
@@ -33,7 +35,7 @@ class Drift:
     overstated: bool = False
     """Whether `error` lacks the covariances between an item's slope and difficulty, which would lower it."""
 
-    @property
+    @cached_property
     def z(self) -> Floats:
         return self.displacement / self.error if np.isfinite(self.error).any() else robust_z(self.displacement)
 
@@ -42,8 +44,8 @@ class Drift:
 
         If the errors are overstated, an anchor that is far out among its peers needs only two of them.
         """
-        gap = self.displacement - np.median(self.displacement[used])
-        robust = np.abs(gap) / max(1.4826 * np.median(np.abs(gap[used])), SMALLEST_SPREAD)
+        gap = self.displacement - median(self.displacement[used])
+        robust = np.abs(gap) / max(1.4826 * median(np.abs(gap[used])), SMALLEST_SPREAD)
         sampling = np.abs(gap) / self.error
         if self.overstated:
             sampling = np.clip(robust, sampling, sampling * SIGNIFICANT / 2)
@@ -52,16 +54,22 @@ class Drift:
 
     def notices(self, anchors: Sequence[str], used: Sequence[str], reasons: Mapping[str, str]) -> list[str]:
         """On each anchor that was left out, and on each that has drifted but was used."""
-        drifted, notices = self.against(np.isin(anchors, used))[1], []
-        for name, z, size, stands_out in zip(anchors, self.z, self.displacement * self.logits, drifted, strict=True):
+        kept, notices = among(anchors, used), []
+        for row in np.flatnonzero(~kept | self.against(kept)[1]).tolist():
+            name, z, size = anchors[row], self.z[row], self.displacement[row] * self.logits[row]
             change = f"{'harder' if size > 0 else 'easier'} by {abs(size):.2f} logits (z = {z:.1f})"
             if name not in used:
                 notices.append(
                     f"Anchor {name} {reasons.get(name, f'has become {change}')}, so it is left out of the link."
                 )
-            elif stands_out and len(used) >= FEWEST_KEPT:
+            elif len(used) >= FEWEST_KEPT:
                 notices.append(f"Anchor {name} has become {change}, but is in the link. --drop {name} leaves it out.")
         return notices
+
+
+def among(anchors: Sequence[str], chosen: Collection[str]) -> Bools:
+    chosen = set(chosen)
+    return np.array([name in chosen for name in anchors], dtype=bool)
 
 
 def purify(
@@ -74,7 +82,7 @@ def purify(
 
     An anchor pulls the link towards itself, so the likeliest few are each judged under the link without it.
     """
-    used, names, protected = np.isin(anchors, usable), np.array(anchors), np.isin(anchors, list(keep))
+    used, names, protected = among(anchors, usable), np.array(anchors), among(anchors, keep)
     line, drift = measure(usable)
     while used.sum() > max(FEWEST_KEPT, (len(usable) + 1) // 2):
         z, flagged = drift.against(used)
@@ -103,7 +111,7 @@ def curve_drift(base: Model, new: Model, link: Link, anchors: Sequence[str], uni
     base_values, new_values = base.estimates.values[in_base], new.estimates.values[in_new]
     located = base.difficulty(in_base, base_values)
     known = np.isfinite(located + new.difficulty(in_new, new_values))
-    middle = np.median(located[known])
+    middle = median(located[known])
     centres = middle + np.clip(np.nan_to_num(located - middle) / 2, -3 * unit, 3 * unit)
     theta = middle + unit * np.linspace(-14, 14, 141)
     own_theta = (theta - link.intercept) / link.slope

@@ -33,26 +33,28 @@ def minimise(
     `start` is (problems, unknowns). `objective` gives each problem's loss, its gradient, and a positive
     semi-definite curvature (problems, unknowns, unknowns): the Hessian, or its Gauss-Newton or Fisher form.
     """
-    point = np.clip(start, low, high)
+    point = start.clip(low, high)
     loss, gradient, curvature = objective(point)
     identity = np.eye(point.shape[1])
     length = np.ones(len(point))
     for iteration in range(most + 1):
-        free = ~(((point <= low) & (gradient > 0)) | ((point >= high) & (gradient < 0)))
-        system = curvature * (free[:, :, None] & free[:, None, :])
-        system = system + identity * (1e-12 * system + 1e-30 + ~free[:, :, None])
-        step = -np.linalg.solve(system, (gradient * free)[..., None])[..., 0]
+        system, downhill = curvature, -gradient
+        if (held := np.where(gradient > 0, point <= low, (point >= high) & (gradient < 0))).any():
+            system, downhill = np.where(held[:, :, None] | held[:, None, :], identity, system), downhill * ~held
+        step = np.linalg.solve(system + identity * (1e-12 * system + 1e-30), downhill[..., None])[..., 0]
         converged = np.abs(step).max(axis=1) <= tolerance
         if iteration == most or (converged | (length < 1e-9)).all():
             break
-        trial = np.clip(point + length[:, None] * step, low, high)
+        trial = (point + length[:, None] * step).clip(low, high)
         trial_loss, trial_gradient, trial_curvature = objective(trial)
         better = trial_loss <= loss + 1e-13 * np.abs(loss)
-        point = np.where(better[:, None], trial, point)
-        loss = np.where(better, trial_loss, loss)
-        gradient = np.where(better[:, None], trial_gradient, gradient)
-        curvature = np.where(better[:, None, None], trial_curvature, curvature)
         length = np.where(better, np.minimum(1.0, 2 * length), length / 4)
+        if better.all():
+            point, loss, gradient, curvature = trial, trial_loss, trial_gradient, trial_curvature
+        else:
+            point, loss = np.where(better[:, None], trial, point), np.where(better, trial_loss, loss)
+            gradient = np.where(better[:, None], trial_gradient, gradient)
+            curvature = np.where(better[:, None, None], trial_curvature, curvature)
     return Minimum(point, loss, curvature, converged, iteration)
 
 

@@ -34,7 +34,13 @@ def slot_derivatives(function: Callable[[Floats], Floats], values: Floats, step:
     `values` is (rows, slots) and the function gives (rows, ...). One slot is moved in all rows at once, so
     the cost does not grow with their number. Returns (rows, slots, ...), with 0 for a slot that holds NaN.
     """
-    moves = step * np.eye(values.shape[1])
-    derivatives = np.stack([function(values + move) - function(values - move) for move in moves], axis=1)
-    derivatives[~np.isfinite(values)] = 0.0
-    return np.nan_to_num(derivatives / (2 * step))
+    moves, used = step * np.eye(values.shape[1]), np.isfinite(values)
+    found = {
+        slot: function(values + moves[slot]) - function(values - moves[slot])
+        for slot in np.flatnonzero(used.any(axis=0)).tolist() or [0]
+    }
+    derivatives = np.zeros((*values.shape, *next(iter(found.values())).shape[1:]))
+    for slot, change in found.items():
+        np.divide(change, 2 * step, out=derivatives[:, slot])
+    derivatives[~used] = 0.0
+    return derivatives if np.isfinite(derivatives).all() else np.nan_to_num(derivatives)

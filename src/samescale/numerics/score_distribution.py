@@ -6,13 +6,14 @@ positive, so tails keep their relative precision.
 """
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
 from samescale.numerics.arrays import Floats, Ints
 
-_Item = tuple[int, list[tuple[int, Floats]]]
-"""An item's longest step, and the step and the probabilities of each category that can occur."""
+_Item = tuple[Floats, list[int], list[int]]
+"""An item's probabilities, its steps, and the categories that can occur."""
 
 
 def sum_distribution(probabilities: Floats, steps: Ints) -> Floats:
@@ -65,22 +66,18 @@ def leave_one_out(probabilities: Floats, steps: Ints) -> Iterator[tuple[int, Flo
 
 
 def _terms(probabilities: Floats, steps: Ints) -> list[_Item]:
-    possible = np.asarray(probabilities.any(axis=2)).tolist()
-    return [
-        (
-            max(item_steps),
-            [term for term, occurs in zip(zip(item_steps, item, strict=True), flags, strict=True) if occurs],
-        )
-        for item, item_steps, flags in zip(probabilities, steps.tolist(), possible, strict=True)
-    ]
+    possible, every = probabilities.any(axis=2), range(probabilities.shape[1])
+    occurring = [list(compress(every, flags)) for flags in np.asarray(possible).tolist()]
+    return list(zip(probabilities, steps.tolist(), occurring, strict=True))
 
 
 def _add_items(distribution: Floats, items: list[_Item]) -> Floats:
-    for reach, ((step, probability), *others) in items:
+    for probabilities, steps, (first, *others) in items:
         length = len(distribution)
-        longer = np.zeros((length + reach, distribution.shape[1]))
-        np.multiply(distribution, probability, out=longer[step : step + length])
-        for step, probability in others:
-            longer[step : step + length] += distribution * probability
+        longer = np.zeros((length + max(steps), distribution.shape[1]))
+        np.multiply(distribution, probabilities[first], longer[steps[first] : steps[first] + length])
+        for category in others:
+            reached = longer[steps[category] : steps[category] + length]
+            reached += distribution * probabilities[category]
         distribution = longer
     return distribution

@@ -1,7 +1,7 @@
 """A conversion from item parameters alone."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +61,7 @@ class _Converted:
 
     @property
     def table(self) -> pl.DataFrame:
-        return self.conversion.table.with_columns(self.marks.columns.get_columns())
+        return self.conversion.table.hstack(self.marks.columns.get_columns())
 
     @property
     def figures(self) -> dict[str, Any]:
@@ -105,6 +105,20 @@ def convert(items: Any, from_: Any, to: Any, *, forms: Any = None, cut: Any = No
     overview = Summary(title, outcome.answer, [*facts, ("Base", _size(model, base))], notices)
     figures = {"method": model.name, **scale_figures(converted[0].marks), **outcome.figures}
     return Result(job, overview, figures, outcome.tables, outcome.sections, equating=outcome.equating)
+
+
+def form_conversion(model: Any, from_: Any, to: Any, **options: Any) -> Conversion:
+    """The `equating` of `convert` and nothing else, for a study that needs thousands of them.
+
+    `model` is a fitted one, or anything that `read_model` takes. Each form is an item or a list of items. The options
+    are `true_score` and `observed_score`, and those of `read_model`.
+    """
+    check_names(options, Reading, Curves)
+    model = load_model(model, take(Reading, options))
+    conversion = model_conversion(model, _form(model, from_, {}), _form(model, to, {}), options)[0]
+    if model.estimates.only_variances:
+        return replace(conversion, notices=(*conversion.notices, NO_COVARIANCES))
+    return conversion
 
 
 def _convert(model: Model, name: str, new: Ints, base: Ints, cuts: list[float], options: dict[str, Any]) -> _Converted:

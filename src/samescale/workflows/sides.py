@@ -18,6 +18,8 @@ from samescale.workflows.inputs import is_path, load_table, new_names
 
 def recording_new_names(model: Model, on_new: Mapping[str, str]) -> Model:
     """So that items.csv and model.json say which anchors have another name on the later forms."""
+    if not on_new and "new_item" not in model.estimates.details.columns:
+        return model
     details = with_new_names(model.estimates.details.drop("new_item", strict=False), on_new)
     return replace(model, estimates=replace(model.estimates, details=details))
 

@@ -1,7 +1,7 @@
 """Links that bring the anchors' characteristic curves together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from typing import Literal
@@ -20,6 +20,7 @@ from samescale.numerics.quadrature import normal_grid
 Constants = tuple[float, float]
 NEAR, DEGREE = 0.05, 4
 """Within this share of the scale, a polynomial of this degree gives the constants to about 1e-7."""
+GRID = normal_grid(161, 4.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,45 +33,43 @@ class CurveLoss:
     method: Literal["haebara", "stocking-lord"]
     symmetric: bool = False
     """Whether the curves are compared on the new scale too, and not only on the base scale."""
-    grid: tuple[Floats, Floats] = field(default_factory=lambda: normal_grid(161, 4.0))
+    grid: tuple[Floats, Floats] = GRID
     spans: tuple[Constants, Constants] = ((1.0, 0.0), (1.0, 0.0))
     """The slope and intercept that lay the grid on the base scale, and on the new."""
     wrong_answers: bool = True
     """Whether Haebara's loss counts both answers to a binary item, as it counts all categories of any other."""
     held: Link | None = None
     """If given, its slope is kept and only the intercept is found."""
+    start: Constants = (1.0, 0.0)
 
-    def link(self, start: Constants = (1.0, 0.0)) -> Link:
-        constants = self.constants(start)
-        jacobian = self._jacobian(constants)
-        moving = self._total(jacobian).reshape(2, -1)
+    def link(self) -> Link:
+        constants = self.constants()
+        jacobian = self._gaps_and_jacobian(constants)[1]
+        moving = jacobian.reshape(2, -1)
         response = -np.linalg.pinv(self._free[:, None] * moving).T
-        shape = self._total(jacobian).shape[1:]
         gradients = []
         for side, (model, items, _) in enumerate(self._sides):
-            changes = slot_derivatives(lambda v, s=side: self._curves(s, constants, v), model.estimates.values[items])  # type: ignore[misc]
-            spread = np.broadcast_to(response.reshape(2, *shape), jacobian.shape)
             gradient = np.zeros((2, model.estimates.size))
-            gradient[:, model.estimates.item_parameters(items)] = np.einsum("kicn,iscn->kis", spread, changes)
-            gradient *= -1 if side else 1
+            by_slots = self._pull(side, self._nodes(side, constants), response.reshape(jacobian.shape))
+            gradient[:, model.estimates.item_parameters(items)] = -by_slots if side else by_slots
             if self.held:
                 of_slope = (self.held.base_gradient, self.held.new_gradient)[side][0]
                 gradient += np.outer([1.0, response[1] @ moving[0]], of_slope)
             gradients.append(gradient)
         return Link(float(constants[0]), float(constants[1]), *gradients)
 
-    def constants(self, start: Constants) -> Floats:
-        slope, intercept = self.held.slope if self.held else start[0], start[1]
+    def constants(self) -> Floats:
+        slope, intercept = self.held.slope if self.held else self.start[0], self.start[1]
         reach = 30 * self.spans[0][0]
         low, high = np.array([slope / 20, intercept - reach]), np.array([slope * 20, intercept + reach])
 
         def objective(points: Floats) -> tuple[Floats, Floats, Floats]:
-            gaps = self._total(self._gaps(points[0])).ravel()
-            moving = self._free[:, None] * self._total(self._jacobian(points[0])).reshape(2, -1)
+            gaps, jacobian = self._gaps_and_jacobian(points[0])
+            gaps, moving = gaps.ravel(), self._free[:, None] * jacobian.reshape(2, -1)
             return np.array([gaps @ gaps / 2]), (moving @ gaps)[None], (moving @ moving.T)[None]
 
         found = minimise(objective, np.array([[slope, intercept]]), low=low, high=high, tolerance=reach * 1e-8)
-        if not found.converged[0] or np.any((found.point[0] <= low) | (found.point[0] >= high)):
+        if not found.converged[0] or ((found.point[0] <= low) | (found.point[0] >= high)).any():
             raise EstimationError(
                 f"The anchors ({listing(self.anchors)}) do not fix the scale: no link brings their curves together. "
                 "Check that they are the same items on both forms and are keyed rightly, or add anchors."
@@ -82,11 +81,12 @@ class CurveLoss:
 
         Nearby, the gaps are a polynomial in the two constants, so each loss is a quadratic form in its terms.
         """
-        reach, nodes = NEAR * np.array([constants[0], self.spans[0][0]]), chebpts1(DEGREE + 1)
-        points = np.array(list(product(nodes, nodes)))
-        gaps = np.array([self._gaps(constants + reach * point) for point in points])
-        terms = np.linalg.inv(_monomials(points)[:, 0]) @ gaps.reshape(len(points), -1)
-        terms = terms.reshape(*gaps.shape[:2], -1).swapaxes(0, 1)
+        reach = NEAR * np.array([constants[0], self.spans[0][0]])
+        gaps = np.empty((len(self.anchors), len(_POINTS), self._still[0].size))
+        for at, point in enumerate(constants + reach * _POINTS):
+            on_base = self._curves(0, self._nodes(0, point)) if self.symmetric else self._still
+            gaps[:, at] = ((on_base - self._curves(1, self._nodes(1, point))) * self._roots).reshape(len(gaps), -1)
+        terms = _TO_TERMS @ gaps
         terms = terms if self.method == "haebara" else terms.sum(axis=0) - terms
         forms = terms @ terms.swapaxes(1, 2)
         forms = forms.sum(axis=0) - forms if self.method == "haebara" else forms
@@ -109,35 +109,76 @@ class CurveLoss:
     def _free(self) -> Floats:
         return np.array([self.held is None, 1.0])
 
-    def _curves(self, side: int, constants: Floats, values: Floats | None = None) -> Floats:
-        """(anchors, categories or 1, nodes), weighted."""
-        (model, items, scoring), (slope, intercept), (theta, weights) = self._sides[side], constants, self.grid
-        on_base, on_new = (stretch * theta + shift for stretch, shift in self.spans)
-        both = [(on_base - intercept) / slope, on_new] if side else [on_base, slope * on_new + intercept]
-        nodes, roots = np.concatenate(both[: 1 + self.symmetric]), np.tile(np.sqrt(weights), 1 + self.symmetric)
+    @cached_property
+    def _laid(self) -> list[Floats]:
+        """The grid on the base scale, and on the new."""
+        return [stretch * self.grid[0] + shift for stretch, shift in self.spans]
+
+    @cached_property
+    def _roots(self) -> Floats:
+        return np.sqrt(np.concatenate([self.grid[1]] * (1 + self.symmetric)))
+
+    @cached_property
+    def _still(self) -> Floats:
+        """The base curves at the start. Unless the loss is symmetric, the constants do not move them."""
+        return self._curves(0, self._nodes(0, np.array(self.start)))
+
+    def _nodes(self, side: int, constants: Floats) -> Floats:
+        """The abilities on this side's own scale at which the curves are compared."""
+        (slope, intercept), (on_base, on_new) = constants, self._laid
+        first = (on_base - intercept) / slope if side else on_base
+        return np.append(first, on_new if side else slope * on_new + intercept) if self.symmetric else first
+
+    def _curves(self, side: int, nodes: Floats, values: Floats | None = None) -> Floats:
+        """(anchors, categories or 1, nodes)."""
+        model, items, scoring = self._sides[side]
         values = model.estimates.values[items] if values is None else values
         if self.method == "stocking-lord":
-            return model.true_scores(items, values, nodes, scoring)[:, None] * roots
-        chances = model.probabilities(items, values, nodes)[:, : min(self.base.categories, self.new.categories)] * roots
+            return model.true_scores(items, values, nodes, scoring)[:, None]
+        chances = model.probabilities(items, values, nodes)[:, : min(self.base.categories, self.new.categories)]
         if not self.wrong_answers:
             chances[scoring.steps[:, -1] == 1, 0] = 0.0
         return chances
 
-    def _gaps(self, constants: Floats) -> Floats:
-        return self._curves(0, constants) - self._curves(1, constants)
+    def _gaps_and_jacobian(self, constants: Floats) -> tuple[Floats, Floats]:
+        """The weighted gaps as (anchors or 1, categories or 1, nodes), and their derivatives by the two constants."""
+        nodes, half = self._nodes(1, constants), len(self._laid[0])
+        new, rise = self._with_rise(1, nodes)
+        pace = self._roots * np.array([nodes, np.ones(len(nodes))]) / constants[0]
+        if not self.symmetric:
+            return (self._total(self._still) - new) * self._roots, rise * pace[:, None, None]
+        # On the new scale's half of the nodes it is the base curves that move.
+        base, base_rise = self._with_rise(0, self._nodes(0, constants))
+        rise[..., half:] = base_rise[..., half:] * constants[0]
+        return (base - new) * self._roots, rise * pace[:, None, None]
 
-    def _jacobian(self, constants: Floats) -> Floats:
-        """Of the gaps, as (2, anchors, categories or 1, nodes). Unless symmetric, only the new curves move."""
-        moving = self._gaps if self.symmetric else lambda row: -self._curves(1, row)
-        return slot_derivatives(lambda row: moving(row[0])[None], constants[None], 1e-5 * constants[0])[0]
+    def _with_rise(self, side: int, nodes: Floats) -> tuple[Floats, Floats]:
+        """What is compared, and its derivative by ability, both from a hair to either side."""
+        step = 1e-5 * self.spans[side][0]
+        before, after = (self._total(self._curves(side, nodes + move)) for move in (-step, step))
+        return (before + after) / 2, (after - before) / (2 * step)
+
+    def _pull(self, side: int, nodes: Floats, response: Floats) -> Floats:
+        """(2, anchors, slots): how the side's values move the constants, given their `response` to each gap."""
+        model, items, _ = self._sides[side]
+        weights = (response * self._roots).reshape(*response.shape[:2], -1).transpose(1, 2, 0)
+
+        def pulled(values: Floats) -> Floats:
+            return (self._curves(side, nodes, values).reshape(len(items), 1, -1) @ weights)[:, 0]
+
+        return slot_derivatives(pulled, model.estimates.values[items]).transpose(2, 0, 1)
 
     def _total(self, by_anchor: Floats) -> Floats:
-        return by_anchor if self.method == "haebara" else by_anchor.sum(axis=-3, keepdims=True)
+        return by_anchor if self.method == "haebara" else by_anchor.sum(axis=0, keepdims=True)
 
 
 def _monomials(points: Floats) -> Floats:
     """(points, 3, terms): the products of the two coordinates' powers, and their derivatives by each coordinate."""
     orders = np.arange(DEGREE + 1)
     powers = points.T[:, :, None] ** orders
-    (u, v), (du, dv) = powers, orders * np.roll(powers, 1, axis=2)
+    (u, v), (du, dv) = powers, orders * powers[:, :, orders - 1]
     return np.einsum("kpi,kpj->pkij", np.stack([u, du, u]), np.stack([v, v, dv])).reshape(len(points), 3, -1)
+
+
+_POINTS = np.array(list(product(chebpts1(DEGREE + 1), repeat=2)))
+_TO_TERMS = np.linalg.inv(_monomials(_POINTS)[:, 0])

@@ -1,13 +1,16 @@
 """From a score on one form, through ability, to the score on another."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from samescale.models.core.model import Model
+from samescale.models.core.model import Model, Scoring
 from samescale.numerics.arrays import Bools, Floats, Ints
-from samescale.numerics.newton import increasing_root
+from samescale.numerics.inversion import invert
 from samescale.numerics.propagation import error_sources, slot_derivatives
+
+_NODES = np.linspace(-1, 1, 129)
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,20 +20,14 @@ class Mapped:
     """The ability at each score; an end of the model's reach where the curve does not get to the score."""
     slope: Floats
     """The derivative of the mapped score with respect to the given one."""
+    share: Floats
+    """How much of a change in the curves reaches each score: 1, and less where the mapping runs straight."""
 
 
 def ability_at(model: Model, items: Ints, scores: Floats) -> Floats:
     """The inverse of a form's characteristic curve."""
-    values, scoring = model.estimates.values[items], model.scoring(items)
-
-    def curve(theta: Floats) -> Floats:
-        return model.true_scores(items, values, theta, scoring).sum(axis=0)
-
-    unit, centre = model.span
-    nodes = centre + unit * np.sinh(np.linspace(-1, 1, 129) * np.arcsinh(model.reach))
-    above = np.clip(np.searchsorted(np.maximum.accumulate(curve(nodes)), scores), 1, len(nodes) - 1)
-    theta = increasing_root(lambda theta: curve(theta) - scores, nodes[above - 1], nodes[above], 1e-9 * unit)
-    return np.where(scores <= scoring.grid[0], nodes[0], np.where(scores >= scoring.grid[-1], nodes[-1], theta))
+    scoring = model.scoring(items)
+    return _inverse(model, _curve(model, items, scoring), scoring, scores)
 
 
 def out_of_reach(model: Model, theta: Floats) -> Bools:
@@ -45,28 +42,31 @@ def through_curves(model: Model, source: Ints, target: Ints, scores: Floats) -> 
     Beyond the curves' reach, as below the chance score, the mapping runs straight to the forms' own ends
     (Kolen and Brennan, 2004, chapter 6).
     """
-    theta = ability_at(model, source, scores)
+    from_scoring, to_scoring = model.scoring(source), model.scoring(target)
+    from_curve, to_curve = _curve(model, source, from_scoring), _curve(model, target, to_scoring)
+    theta = _inverse(model, from_curve, from_scoring, scores)
     around = np.concatenate([theta, theta + 1e-4, theta - 1e-4])
-    given, given_up, given_down = model.expected_score(source, around).reshape(3, -1)
-    mapped, mapped_up, mapped_down = model.expected_score(target, around).reshape(3, -1)
+    given, given_up, given_down = from_curve(around).reshape(3, -1)
+    mapped, mapped_up, mapped_down = to_curve(around).reshape(3, -1)
     slope = (mapped_up - mapped_down) / np.maximum(given_up - given_down, 1e-300)
-    beyond, share, source_end, target_end = _beyond_reach(model, source, target, scores, theta, given)
-    straight = (mapped - target_end) / np.where(given == source_end, np.inf, given - source_end)
-    mapped = np.where(beyond, target_end + share * (mapped - target_end), mapped)
-    return Mapped(mapped, theta, np.where(beyond, straight, slope))
+    beyond, side = out_of_reach(model, theta), np.where(theta < model.span[1], 0, -1)
+    source_end, target_end = from_scoring.grid[side], to_scoring.grid[side]
+    run, rise = np.where(given == source_end, np.inf, given - source_end), mapped - target_end
+    share = np.where(beyond, ((scores - source_end) / run).clip(0, 1), 1.0)
+    return Mapped(
+        np.where(beyond, target_end + share * rise, mapped), theta, np.where(beyond, rise / run, slope), share
+    )
 
 
-def mapping_errors(model: Model, source: Ints, target: Ints, scores: Floats, mapped: Mapped) -> Floats | None:
+def mapping_errors(model: Model, source: Ints, target: Ints, mapped: Mapped) -> Floats | None:
     """The errors matrix of `mapped.scores`, by the delta method; None if the parameters have no errors."""
     estimates = model.estimates
     if estimates.covariance is None:
         return None
-    given = model.expected_score(source, mapped.theta)
-    beyond, share, _, _ = _beyond_reach(model, source, target, scores, mapped.theta, given)
-    jacobian = np.zeros((estimates.size, len(scores)))
+    jacobian = np.zeros((estimates.size, len(mapped.scores)))
     for items, factor in ((target, 1.0), (source, -mapped.slope)):
         jacobian[estimates.item_parameters(items)] += factor * _curve_derivatives(model, items, mapped.theta)
-    return errors_through(model, jacobian * np.where(beyond, share, 1.0), np.union1d(source, target))
+    return errors_through(model, jacobian * mapped.share, np.union1d(source, target))
 
 
 def errors_through(model: Model, jacobian: Floats, items: Ints) -> Floats:
@@ -81,11 +81,12 @@ def _curve_derivatives(model: Model, items: Ints, theta: Floats) -> Floats:
     return slot_derivatives(lambda v: model.true_scores(items, v, theta, scoring), model.estimates.values[items])
 
 
-def _beyond_reach(
-    model: Model, source: Ints, target: Ints, scores: Floats, theta: Floats, given: Floats
-) -> tuple[Bools, Floats, Floats, Floats]:
-    """Which scores lie past the curve's end, how far from the form's end towards it, and both forms' ends."""
-    side = np.where(theta < model.span[1], 0, -1)
-    source_end, target_end = model.scoring(source).grid[side], model.scoring(target).grid[side]
-    share = (scores - source_end) / np.where(given == source_end, np.inf, given - source_end)
-    return out_of_reach(model, theta), np.clip(share, 0, 1), source_end, target_end
+def _curve(model: Model, items: Ints, scoring: Scoring) -> Callable[[Floats], Floats]:
+    values = model.estimates.values[items]
+    return lambda theta: model.true_scores(items, values, theta, scoring).sum(axis=0)
+
+
+def _inverse(model: Model, curve: Callable[[Floats], Floats], scoring: Scoring, scores: Floats) -> Floats:
+    unit, centre = model.span
+    wanted = np.where(scores <= scoring.grid[0], -np.inf, np.where(scores >= scoring.grid[-1], np.inf, scores))
+    return invert(curve, centre + unit * np.sinh(_NODES * np.arcsinh(model.reach)), wanted, 1e-9 * unit)

@@ -33,13 +33,14 @@ def quadrature(model: Model, shares: Mapping[int, float], items: Ints, theta: Fl
     moments = np.array([(group.mean, np.fmax(group.sd, NARROWEST)) for group in groups] or [model.span[::-1]])
     nodes = _nodes(model, moments, items) if theta is None else theta
 
-    def weights(rows: Floats) -> Floats:
-        return np.array([normal_weights(nodes, mean, sd) for mean, sd in rows])
-
     parts = np.array(list(shares.values()) or [1.0]) / (sum(shares.values()) or 1.0)
+    weights = np.array([normal_weights(nodes, mean, sd) for mean, sd in moments])
     gradient = np.zeros((len(model.estimates.groups), 2, len(nodes)))
-    gradient[list(shares)] = (parts[:, None, None] * slot_derivatives(weights, moments))[: len(shares)]
-    return Quadrature(nodes, parts @ weights(moments), gradient.reshape(-1, len(nodes)))
+    if shares:
+        means, sds = moments.T[:, :, None, None]
+        scores = ((nodes - means) / sds) ** np.array([[1], [2]]) / sds
+        gradient[list(shares)] = (parts[:, None] * weights)[:, None] * (scores - scores @ weights[:, :, None])
+    return Quadrature(nodes, parts @ weights, gradient.reshape(-1, len(nodes)))
 
 
 def _nodes(model: Model, moments: Floats, items: Ints) -> Floats:
@@ -48,7 +49,7 @@ def _nodes(model: Model, moments: Floats, items: Ints) -> Floats:
     chances = model.probabilities(items, model.estimates.values[items], probe)
     means = np.einsum("ic,icn->in", scoring.points, chances)
     noise = np.sqrt(np.maximum((np.einsum("ic,icn->in", scoring.points**2, chances) - means**2).sum(axis=0), 1e-12))
-    sharpest = np.max(np.abs(np.gradient(means.sum(axis=0), probe)) / np.maximum(noise, noise.max() / 3))
+    sharpest = np.max(np.abs(np.gradient(means.sum(axis=0), (high - low) / 24)) / np.maximum(noise, noise.max() / 3))
     spacing = min(0.6 / max(sharpest, 1e-9), moments[:, 1].min() / 3)
     # The ratio is often exactly 36, and the number of nodes must not hang on its last digit.
     return np.linspace(low, high, min(int((high - low) / spacing + 1e-6) + 2, 801))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -51,6 +52,11 @@ class Estimates:
     def size(self) -> int:
         return self.values.size + 2 * len(self.groups)
 
+    @cached_property
+    def widest(self) -> float:
+        """The greatest range of any item's scores."""
+        return float((self.high - self.low).max())
+
     @property
     def only_variances(self) -> bool:
         return self.covariance is not None and self.covariance.ndim == 1
@@ -63,7 +69,7 @@ class Estimates:
     def locate(self, names: Sequence[str], source: str = "The form") -> Ints:
         """The rows of these items."""
         found = positions(names, self.names)
-        if (unknown := [name for name, at in zip(names, found, strict=True) if at < 0]) != []:
+        if unknown := [names[at] for at in (found < 0).nonzero()[0].tolist()]:
             raise InputError(
                 f"{source} has items without parameters: {listing(unknown)}. The parameters are for "
                 f"{listing(self.names)}. Name the items alike, leave these out with --ignore, or, if they are new, "
@@ -90,7 +96,7 @@ class Estimates:
             return np.zeros((len(parameters), len(parameters)))
         if self.covariance.ndim == 1:
             return np.diag(self.covariance[parameters])
-        return self.covariance[np.ix_(parameters, parameters)]
+        return self.covariance.take(parameters, axis=0).take(parameters, axis=1)
 
     def standard_errors(self) -> tuple[Floats, Floats]:
         """Of `values`, and of the groups' means and SDs as (groups, 2). NaN where unknown or unused."""
@@ -116,7 +122,9 @@ class Estimates:
         )
 
     def rename(self, names: Mapping[str, str]) -> Estimates:
-        details = self.details.with_columns(pl.col("item").replace(dict(names)))
+        if not (names := {old: new for old, new in names.items() if old != new}):
+            return self
+        details = self.details.with_columns(pl.col("item").replace(names))
         return replace(self, names=tuple(names.get(name, name) for name in self.names), details=details)
 
     def with_group_order(self, names: Sequence[str]) -> Estimates:
@@ -132,6 +140,8 @@ class Estimates:
 
     def widen(self, slots: int) -> Estimates:
         """With unused slots added on the right, so that two sets of estimates can be stacked."""
+        if slots == self.values.shape[1]:
+            return self
         values = np.pad(self.values, ((0, 0), (0, slots - self.values.shape[1])), constant_values=np.nan)
         wider = replace(self, values=values)
         if self.covariance is None:

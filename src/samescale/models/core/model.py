@@ -97,7 +97,7 @@ class Model(ABC):
 
     @property
     def categories(self) -> int:
-        return int(np.max(self.estimates.high - self.estimates.low)) + 1
+        return int(self.estimates.widest) + 1
 
     @cached_property
     def span(self) -> tuple[float, float]:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
+from samescale.data.batches import Tabular
 from samescale.data.booklets import Block
 from samescale.data.reading.intake import as_responses
 from samescale.data.responses import Responses
@@ -122,6 +123,12 @@ class DeltaModel(Model):
         reached = probit.reached(values[:, : self.categories], theta)
         return np.concatenate([1 - reached[:, :1], reached[:, :-1] - reached[:, 1:], reached[:, -1:]], axis=1)
 
+    def true_scores(self, items: Ints, values: Floats, theta: Floats, scoring: Scoring) -> Floats:
+        gains = scoring.points[:, 1:] - scoring.points[:, :-1]
+        return scoring.points[:, :1] + np.einsum(
+            "is,isn->in", gains, probit.reached(values[:, : self.categories], theta)
+        )
+
     def rescale(self, items: Ints, values: Floats, slope: float, intercept: float) -> Floats:
         return probit.rescale(values, slope, intercept)
 
@@ -134,7 +141,8 @@ class DeltaModel(Model):
         weights = np.nan_to_num(delta) if np.nansum(delta) else np.isfinite(delta) * 1.0
         weights = weights / weights.sum()
         places = np.diff(np.rint(np.cumsum(weights) * D_STEPS), prepend=0).reshape(weights.shape)
-        points, steps = (np.pad(np.cumsum(part, axis=1), ((0, 0), (1, 0))) for part in (weights, places))
+        points, steps = sums = np.zeros((2, len(items), self.categories))
+        np.cumsum([weights, places], axis=2, out=sums[:, :, 1:])
         return Scoring(points, np.arange(D_STEPS + 1) / D_STEPS, steps.astype(np.int64))
 
     def score(self, responses: Any, *, on: Ints | None = None) -> pl.DataFrame:
@@ -151,8 +159,10 @@ class DeltaModel(Model):
         for sitting in map(self.sitting, self.scored_blocks(responses)):
             delta = self.delta[sitting.rows]
             d = d_scores(sitting.reached, delta)
-            columns = [self.carry(sitting.items, scale, d)]
-            columns += tabulated(partial(self._error_and_true_score, sitting, scale), d)
+            if _differs(sitting.items, scale):
+                columns = self._tabulated(partial(self._carried_over, sitting, scale), d, sitting.items, scale)
+            else:
+                columns = [d, *self._tabulated(partial(self._error_and_true_score, sitting), d, sitting.items)]
             columns += [d, person_fit(sitting.reached, delta)]
             if functions and functions.kind != "regression":
                 columns += latent_scores(sitting.reached, functions, sitting.rows, sitting.steps)
@@ -171,24 +181,33 @@ class DeltaModel(Model):
             sizes.append(len(sitting.reached))
         return weighted_mean(figures, sizes)
 
-    def describe_groups(self, responses: Responses, scores: pl.DataFrame) -> pl.DataFrame:
+    def measures(self, responses: Responses, on: Ints | None = None) -> Floats:
+        """(2, persons): the columns `measure` and `form_d` of `score`, for a fraction of its work."""
+        found = np.full((2, len(responses)), np.nan)
+        for sitting in map(self.sitting, self.scored_blocks(responses)):
+            d = d_scores(sitting.reached, self.delta[sitting.rows])
+            found[:, sitting.persons] = self.carry(sitting.items, self.reference if on is None else on, d), d
+        return found
+
+    def describe_groups(self, responses: Responses, scores: Tabular) -> pl.DataFrame:
         """Means and SDs of `measure`. The mean's error includes that of equating the group's main form."""
-        measure = pl.col("measure")
-        figures = {"n": measure.count(), "mean": measure.mean(), "sd": measure.std(), "form_d": pl.col("form_d").mean()}
-        if len(responses.groups) == 1:
-            table = scores.select(group=pl.lit(responses.groups[0]), **figures)
+        if isinstance(scores, pl.DataFrame):
+            n, total, squares, own = _group_sums(responses, *scores["measure", "form_d"].to_numpy().T)
         else:
-            table = scores.lazy().group_by("group", maintain_order=True).agg(**figures).collect(engine="streaming")
+            n, total, squares, own = responses.added(self._group_sums)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            sd = np.sqrt(np.maximum(squares - total**2 / n, 0) / np.where(n > 1, n - 1, np.nan))
+            figures = {"n": n.astype(np.uint32), "mean": total / n, "sd": sd, "form_d": own / n}
+        listed = np.bincount(responses.booklets.group, responses.booklet_sizes, len(n)) > 0
+        table = pl.DataFrame({"group": responses.groups, **figures}, nan_to_null=True).filter(listed)
         equating = np.zeros(table.height)
         for row, (name, d) in enumerate(table.select("group", "form_d").iter_rows()):
             own = responses.booklets.group == responses.groups.index(name)
             form = responses.booklets.form[np.argmax(responses.booklet_sizes * own)]
             items = self.estimates.locate(responses.form_items(form))
             if d is not None and _differs(items, self.reference):
-                at = np.array([d])
-                errors = mapping_errors(
-                    self, items, self.reference, at, through_curves(self, items, self.reference, at)
-                )
+                mapped = through_curves(self, items, self.reference, np.array([d]))
+                errors = mapping_errors(self, items, self.reference, mapped)
                 equating[row] = 0.0 if errors is None else np.square(errors).sum()
         return table.drop("form_d").with_columns(mean_se=(pl.col("sd") ** 2 / pl.col("n") + equating).sqrt())
 
@@ -201,22 +220,51 @@ class DeltaModel(Model):
         """D scores on the form made of `items`, as D scores on the form made of `scale`, if there is one."""
         if not _differs(items, scale):
             return d
-        return tabulated(lambda at: [through_curves(self, items, scale, at).scores], d)[0].clip(0, 1)
+        return self._tabulated(partial(self._through_curves, items, scale), d, items, scale)[0].clip(0, 1)
 
-    def _error_and_true_score(self, sitting: Sitting, scale: Ints, d: Floats) -> tuple[Floats, Floats]:
-        """Equations 6 and 5 on the sitting's own form, carried over to the form made of `scale`."""
+    @cached_property
+    def _tables(self) -> dict[tuple[str, tuple[bytes, ...]], Sequence[Floats]]:
+        return {}
+
+    def _tabulated(self, function: partial[Any], d: Floats, *forms: Ints) -> list[Floats]:
+        """A table depends only on the `forms`, so it is kept for the next run of persons."""
+        key = function.func.__name__, tuple(form.astype(np.int64).tobytes() for form in forms)
+
+        def remembered(at: Floats) -> Sequence[Floats]:
+            if at is d:
+                return function(d)
+            if key not in self._tables:
+                self._tables[key] = function(at)
+            return self._tables[key]
+
+        return tabulated(remembered, d)
+
+    def _through_curves(self, items: Ints, scale: Ints, d: Floats) -> list[Floats]:
+        return [through_curves(self, items, scale, d).scores]
+
+    def _carried_over(self, sitting: Sitting, scale: Ints, d: Floats) -> tuple[Floats, Floats, Floats]:
+        """D, its standard error and its true score, on the form made of `scale`."""
+        carried = self.carry(sitting.items, scale, d)
+        error, true_score = self._error_and_true_score(sitting, d, carried if scale is self.reference else None)
+        mapped = through_curves(self, sitting.items, scale, true_score)
+        return carried, error * mapped.slope, mapped.scores
+
+    def _error_and_true_score(
+        self, sitting: Sitting, d: Floats, on_reference: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """Equations 6 and 5 on the sitting's own form. `on_reference` is D on the reference form, if it is at hand."""
         items, steps = sitting.items, sitting.steps
         if self.functions:
-            chance = self.functions.chance(self.carry(items, self.reference, d), sitting.rows)
+            on_reference = self.carry(items, self.reference, d) if on_reference is None else on_reference
+            chance = self.functions.chance(on_reference, sitting.rows)
         else:
             reached = probit.reached(self.estimates.values[items], ability_at(self, items, d))
             chance = reached[steps.owner, steps.level - 1].T
         weights = np.diff(self.scoring(items).points)[steps.owner, steps.level - 1]
-        error, true_score = np.sqrt(steps.variance(chance, weights)), (chance @ weights).clip(0, 1)
-        if not _differs(items, scale):
-            return error, true_score
-        mapped = through_curves(self, items, scale, true_score)
-        return error * mapped.slope, mapped.scores
+        return np.sqrt(steps.variance(chance, weights)), (chance @ weights).clip(0, 1)
+
+    def _group_sums(self, responses: Responses) -> Floats:
+        return _group_sums(responses, *self.measures(responses))
 
     def _steps_of(self, items: Ints) -> tuple[Steps, Ints]:
         steps = steps_of((self.estimates.high - self.estimates.low)[items].astype(np.int64))
@@ -226,6 +274,13 @@ class DeltaModel(Model):
         if column not in self.estimates.details.columns:
             return np.full(self.estimates.details.height, np.nan)
         return self.estimates.details[column].cast(pl.Float64).to_numpy()
+
+
+def _group_sums(responses: Responses, measure: Floats, d: Floats) -> Floats:
+    """(4, groups): the persons who have a measure, and the sums of it, of its square and of their own form's D."""
+    count = len(responses.groups)
+    group = np.where(np.isnan(measure), count, responses.booklets.group[responses.booklet])
+    return np.array([np.bincount(group, weights, count)[:count] for weights in (None, measure, measure**2, d)])
 
 
 def _differs(items: Ints, scale: Ints) -> bool:

@@ -12,7 +12,7 @@ import polars as pl
 from samescale.data.table import Table
 from samescale.errors import InputError
 from samescale.models.core.latent import LatentModel
-from samescale.models.core.model import Model
+from samescale.models.core.model import Model, Scoring
 from samescale.models.irt import curves
 from samescale.models.irt.curves import STEPS, A, C
 from samescale.models.irt.table import estimates_of_table
@@ -29,7 +29,7 @@ class IrtModel(LatentModel):
 
     @cached_property
     def name(self) -> str:
-        models = set(self.estimates.details["model"])
+        models = set(self.estimates.details["model"].to_list())
         return "1pl" if models == {"1pl"} else next((name for name in ("3pl", "graded") if name in models), "2pl")
 
     @classmethod
@@ -52,7 +52,9 @@ class IrtModel(LatentModel):
 
     @cached_property
     def graded(self) -> Bools:
-        return (self.estimates.details["model"] == "graded").to_numpy() & (self.tops > 1)
+        return np.array([name == "graded" for name in self.estimates.details["model"].to_list()], bool) & (
+            self.tops > 1
+        )
 
     @cached_property
     def tops(self) -> Ints:
@@ -71,26 +73,46 @@ class IrtModel(LatentModel):
                 columns[f"b{step}{suffix}"] = np.where(binary, np.nan, matrix[:, 1 + step])
         if estimates.low.any():
             columns["min_score"] = estimates.low
-        first = ["item", "model", "D"]
-        return details.select(first).with_columns(**columns).hstack(details.drop(first)).fill_nan(None)
+        kept = {column.name: column.to_numpy() if column.dtype == pl.Float64 else column for column in details}
+        return pl.DataFrame({name: kept[name] for name in ("item", "model", "D")} | columns | kept, nan_to_null=True)
 
     def written_with(self, constant: float) -> Self:
         """The same items, with their slopes written for this D."""
+        if (self.estimates.details["D"].to_numpy() == constant).all():
+            return self
         details = self.estimates.details.with_columns(D=pl.lit(constant, pl.Float64))
         return replace(self, estimates=replace(self.estimates, details=details))
 
     def probabilities(self, items: Ints, values: Floats, theta: Floats) -> Floats:
         tops, graded = self.tops[items], self.graded[items]
-        rows = np.nan_to_num(curves.as_intercepts(values, graded))
+        rows = curves.as_intercepts(values, graded)
+        rows[np.isnan(rows)] = 0.0
         chances = np.zeros((len(items), self.categories, len(theta)))
-        for top, is_graded in set(zip(tops.tolist(), graded.tolist(), strict=True)):
-            own = (tops == top) & (graded == is_graded)
-            kind: curves.Kind = "guessing" if top == 1 else "graded" if is_graded else "partial"
+        for top, is_graded in (kinds := set(zip(tops.tolist(), graded.tolist(), strict=True))):
+            own = (tops == top) & (graded == is_graded) if len(kinds) > 1 else slice(None)
+            guessing = top == 1 and rows[own, C].any()
+            kind: curves.Kind = "guessing" if guessing else "graded" if is_graded else "partial"
             chances[own, : top + 1] = curves.probabilities(kind, rows[own, : 2 + top], theta).transpose(1, 0, 2)
         return chances
 
+    def true_scores(self, items: Ints, values: Floats, theta: Floats, scoring: Scoring) -> Floats:
+        """Links and conversions spend most of their time here, so right-or-wrong items are worked out in place."""
+        if self.categories != 2:
+            return super().true_scores(items, values, theta, scoring)
+        (a, floor, b), (low, high) = (
+            np.where(np.isnan(values), 0.0, values).T[:3, :, None],
+            scoring.points.T[:, :, None],
+        )
+        against = np.concatenate([a * b, -a], axis=1) @ np.array([np.ones(len(theta)), theta])
+        np.exp(np.minimum(against, 700.0, out=against), out=against)
+        against += 1
+        scores = np.divide((high - low) * (1 - floor), against, out=against)
+        scores += low + (high - low) * floor
+        return scores
+
     def rescale(self, items: Ints, values: Floats, slope: float, intercept: float) -> Floats:
-        return np.column_stack([values[:, A] / slope, values[:, C], slope * values[:, STEPS] + intercept])
+        return np.concatenate([values[:, :C] / slope, values[:, C, None], slope * values[:, STEPS] + intercept], 1)
 
     def difficulty(self, items: Ints, values: Floats) -> Floats:
-        return np.nanmean(values[:, STEPS], axis=1)
+        used = ~np.isnan(values[:, STEPS])
+        return values[:, STEPS].sum(axis=1, where=used) / used.sum(axis=1)

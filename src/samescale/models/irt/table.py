@@ -50,7 +50,7 @@ def estimates_of_table(table: Table, logistic_constant: float | None) -> Estimat
         )
     errors = np.column_stack([a_se * constant, c_se * np.isfinite(values[:, C]), errors])
     variances = np.nan_to_num(errors).ravel() ** 2 if np.isfinite(errors[:, STEPS]).any() else None
-    details = pl.DataFrame({"item": names, "model": models, "D": constant})
+    details = pl.DataFrame({"item": names, "model": models.tolist(), "D": constant})
     if status := table.find(["status"]):
         details = details.with_columns(status=table.text(status))
     low = np.nan_to_num(table.numbers("min_score"))
@@ -67,7 +67,7 @@ def _split_off_constant(table: Table) -> tuple[Table, Floats]:
         return table, np.full(table.frame.height, np.nan)
     constant = table.numbers(column)
     check_column(table, column, ~((constant < 1) | (constant > 1.82)), "the logistic constant, 1 or about 1.7")
-    return replace(table, frame=table.frame.drop(column)), constant
+    return replace(table, frame=pl.DataFrame([cells for cells in table.frame if cells.name != column])), constant
 
 
 def _constant(table: Table, stated: Floats, given: float | None, implied: Bools) -> Floats:
@@ -125,7 +125,7 @@ def _steps(table: Table) -> tuple[Floats, Floats, Bools]:
 
 def _models(table: Table, tops: Floats, c: Floats, has_slopes: Bools) -> np.ndarray:
     column = table.find(["model"])
-    stated = table.text(column).str.to_lowercase().to_list() if column else [None] * len(tops)
+    stated = [name and name.lower() for name in table.text(column).to_list()] if column else [None] * len(tops)
     for row, name in enumerate(stated):
         if name is not None and name not in MODELS:
             known = listing(dict.fromkeys(MODELS.values()))

@@ -25,7 +25,7 @@ def match_anchors(
     """The new items with the anchors under their base names, and those names. In a chain each link has `partly`."""
     old, fresh = base.estimates, new.estimates
     if not isinstance(pairing, Mapping):
-        found = zip(fresh.names, positions(fresh.names, old.names), strict=True)
+        found = zip(fresh.names, positions(fresh.names, old.names).tolist(), strict=True)
         pairing = {name: old.names[at] for name, at in found if at >= 0 and pairing != "none"}
     elif partly:
         pairing = {own: name for own, name in pairing.items() if own in fresh.names and name in old.names}
@@ -38,8 +38,8 @@ def match_anchors(
     if len(set(anchors)) < len(anchors):
         raise InputError(f"--anchors pairs {max(anchors, key=anchors.count)} with two new items. Remove one.")
     in_base, in_new = old.locate(anchors, "--anchors"), fresh.locate(list(pairing), "--anchors")
-    anchors = [old.names[at] for at in in_base]
-    pairing = {fresh.names[at]: name for at, name in zip(in_new, anchors, strict=True)}
+    anchors = [old.names[at] for at in in_base.tolist()]
+    pairing = {fresh.names[at]: name for at, name in zip(in_new.tolist(), anchors, strict=True)}
     alike = (old.low[in_base] == fresh.low[in_new]) & (old.high[in_base] == fresh.high[in_new])
     if not alike.all():
         raise InputError(
@@ -54,7 +54,8 @@ def match_anchors(
                 "correspond. Calibrate both with one model, or leave it out of --anchors."
             )
     displaced = {name: name + NEW_SUFFIX for name in anchors if name not in pairing}
-    renamed = replace(new, estimates=fresh.rename(displaced | dict(pairing)))
+    estimates = fresh.rename(displaced | dict(pairing))
+    renamed = new if estimates is fresh else replace(new, estimates=estimates)
     return recording_new_names(renamed, {name: own for own, name in pairing.items() if own != name}), anchors
 
 

@@ -1,6 +1,6 @@
 """Put tables of item parameters on the scale of another."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -9,7 +9,8 @@ import polars as pl
 
 from samescale.data.matching import positions
 from samescale.data.pair import with_new_names
-from samescale.errors import InputError, listing
+from samescale.equating.linking import usable_anchors
+from samescale.errors import InputError, check_choice, listing
 from samescale.models.core.model import Model
 from samescale.models.irt.model import IrtModel
 from samescale.options.keywords import changed, check_names, refuse, take
@@ -20,6 +21,7 @@ from samescale.report.content import Listing, Section, Summary
 from samescale.workflows.covariances import with_covariances
 from samescale.workflows.inputs import is_path, load_anchors, load_model
 from samescale.workflows.link.anchors import Pairing, anchor_choices, match_anchors
+from samescale.workflows.link.delta import METHODS as DELTA_METHODS
 from samescale.workflows.link.step import Request, Step, link_step
 from samescale.workflows.outcome import Outcome
 from samescale.workflows.record import Job
@@ -47,7 +49,8 @@ def link(base: Any, new: Any, *, method: str | None = None, anchors: Any = None,
     models, of_errors = [], []
     for source, label, role in zip([base, *sources], labels, ["base", *("new" for _ in sources)], strict=True):
         model, facts = with_covariances(load_model(source, reading, label), source, job, role)
-        models.append(model)
+        # The tables are built later, when the caller may have changed a model's values.
+        models.append(replace(model, estimates=replace(model.estimates, values=model.estimates.values.copy())))
         of_errors += facts
     models, joined = _one_family(models, labels), None
     if linking.base_scores is None and linking.new_scores is None:
@@ -70,7 +73,28 @@ def link(base: Any, new: Any, *, method: str | None = None, anchors: Any = None,
     return Result(job, overview, outcome.figures, outcome.tables, outcome.sections, joined)
 
 
-def _one_family(models: list[Model], labels: list[str]) -> list[Model]:
+def link_constants(base: Any, new: Any, method: str, *, anchors: Any = None, **options: Any) -> tuple[float, float]:
+    """The `slope` and `intercept` of `link` with this method and nothing else, for a study that needs thousands.
+
+    Every anchor is used, and nothing tells of one that has drifted. The options are those that say how curves are
+    compared, and those of `read_model`.
+    """
+    check_names(options, Reading, Linking)
+    reading, request = take(Reading, options), Request(method, take(Linking, options), Screening())
+    refuse(options.keys() & {"base_scores", "new_scores"}, "is for a link through persons. Use link.")
+    check_choice("--method", method, DELTA_METHODS)
+    labels = "the base items", "the new items"
+    base, new = _one_family([load_model(base, reading, labels[0]), load_model(new, reading, labels[1])], labels)
+    new, shared = match_anchors(base, new, load_anchors(anchors, reading), labels, partly=False)
+    if base.name == "delta":
+        figures = link_step(base, new, shared, request, (1.0, 0.0)).outcome.figures
+        return figures["slope"], figures["intercept"]
+    linker = request.linker(base, new)
+    slope, intercept = linker.constants(usable_anchors(linker, shared, shared, ())[0]).tolist()
+    return slope, intercept
+
+
+def _one_family(models: list[Model], labels: Sequence[str]) -> list[Model]:
     """Rasch items may stand beside IRT items. Slopes are written with the D of the base table."""
     if any(isinstance(model, IrtModel) for model in models):
         models = [IrtModel.of(model) if model.name == "rasch" else model for model in models]
@@ -80,8 +104,8 @@ def _one_family(models: list[Model], labels: list[str]) -> list[Model]:
                 f"{labels[0]} has parameters of the {models[0].name} model and {label} of the {model.name} model, "
                 "and no line takes one to the other. Calibrate both with the same model."
             )
-    if isinstance(models[0], IrtModel) and len(constants := models[0].estimates.details["D"].unique()) == 1:
-        return [IrtModel.of(model).written_with(constants[0]) for model in models]
+    if isinstance(models[0], IrtModel) and len(constants := set(models[0].estimates.details["D"].to_list())) == 1:
+        return [IrtModel.of(model).written_with(*constants) for model in models]
     return models
 
 
@@ -103,6 +127,8 @@ def _chain(models: list[Model], labels: list[str], pairing: Pairing, request: Re
 
 
 def _naming_anchors(step: Step, on_new: Mapping[str, str]) -> Step:
+    if not on_new:
+        return step
     tables = {name: with_new_names(table, on_new) for name, table in step.outcome.tables.items()}
     return replace(step, outcome=replace(step.outcome, tables=tables))
 

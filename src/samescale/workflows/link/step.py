@@ -19,6 +19,7 @@ from samescale.options.models import Screening
 from samescale.report import linking as linking_report
 from samescale.workflows.link.anchors import few_anchors
 from samescale.workflows.link.delta import link_deltas, screened_deltas, with_base_form
+from samescale.workflows.on_demand import OnDemand
 from samescale.workflows.outcome import Outcome
 from samescale.workflows.wording import distinct, link_sentence
 
@@ -37,6 +38,12 @@ class Request:
         )
         everything = self.method is not None or self.screening.keep == "all"
         return [name for name in anchors if name not in drop] if everything else keep, drop
+
+    def linker(self, base: Model, new: Model, base_span: Constants = (1.0, 0.0)) -> Linker:
+        check_choice("--method", method := self.method or default_method(base, new), METHODS)
+        if method.startswith("mean"):
+            self.refuse_curve_options(method)
+        return Linker(base, new, method, self.linking, base_span)
 
     def refuse_curve_options(self, method: str) -> None:
         refuse(changed(self.linking), f"does not apply to {method}. Leave it out, or choose another --method.")
@@ -62,16 +69,13 @@ def link_step(base: Model, new: Model, anchors: list[str], request: Request, bas
         moved, outcome, link = link_deltas(base, new, anchors, used, request.method)
         for_scoring = None if link is None else partial(with_base_form, base, new, link, set(anchors) - set(used))
         return Step(moved, base_span, replace(outcome, notices=distinct(notices, outcome.notices)), link, for_scoring)
-    check_choice("--method", method := request.method or default_method(base, new), METHODS)
-    if method.startswith("mean"):
-        request.refuse_curve_options(method)
-    linked = screened_link(Linker(base, new, method, request.linking, base_span), anchors, keep=keep, drop=drop)
+    linked = screened_link(request.linker(base, new, base_span), anchors, keep=keep, drop=drop)
     relocated = relocate(base, new, linked.link)
     return Step(relocated, (linked.link.slope, linked.link.intercept), _outcome(linked, relocated), linked.link)
 
 
 def _outcome(linked: Linked, moved: Model) -> Outcome:
-    linker, link, table, (slope_se, intercept_se) = linked.linker, linked.link, linked.table, linked.errors.tolist()
+    linker, link, (slope_se, intercept_se) = linked.linker, linked.link, linked.errors.tolist()
     method = f"{linker.method}, a shift alone" if linker.shift_only else linker.method
     equation = f"base ability = {link.intercept:z.3f} + {link.slope:.3f} x new ability"
     errors = f"{slope_se:.3f} for the slope, {intercept_se:.3f} for the intercept"
@@ -80,13 +84,13 @@ def _outcome(linked: Linked, moved: Model) -> Outcome:
         facts=[
             ("Link", equation),
             ("Method", method),
-            ("Anchors", f"{len(linked.used)} of {table.height} used"),
+            ("Anchors", f"{len(linked.used)} of {len(linked.anchors)} used"),
             ("Errors", errors if np.isfinite(slope_se) else "not known: the parameters came without any"),
         ],
         notices=distinct(linked.notices, _cautions(linked)),
         figures={"method": linker.method, "slope": link.slope, "intercept": link.intercept}
         | {"slope_se": slope_se, "intercept_se": intercept_se},
-        tables={"items": moved.items, "anchors": table},
+        tables=OnDemand(items=lambda: moved.items, anchors=lambda: linked.table),
         sections=lambda: linking_report.sections(linked, moved),
     )
 
@@ -94,7 +98,8 @@ def _outcome(linked: Linked, moved: Model) -> Outcome:
 def _cautions(linked: Linked) -> list[str]:
     base, new = linked.linker.base.estimates, linked.linker.new.estimates
     notices = few_anchors(linked.used)
-    before, after = linked.table.filter("used").select("base", "new").to_numpy().T
+    before, after, used = linked.difficulties
+    before, after = before[used], after[used]
     if len(before) > 3 and min(np.ptp(before), np.ptp(after)) > 0 and (r := np.corrcoef(before, after)[0, 1]) < 0.7:
         notices.append(
             f"The anchors' difficulties correlate only {r:.2f} between the tables. If items merely share names, name "
