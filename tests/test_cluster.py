@@ -8,7 +8,7 @@ import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
 import samescale as ss
-from samescale.data import responses
+from samescale.data import batches, responses
 from samescale.equating.observed import sampling
 from samescale.numerics import cluster
 from support import drawn
@@ -26,6 +26,7 @@ def client():
 def files(cli, monkeypatch):
     """Six forms, and their key."""
     monkeypatch.setattr(responses, "RUN", 100)
+    monkeypatch.setattr(batches, "MOST_HELD", 1)
     simulation = drawn("rasch", forms=6, persons=9000, length=12, letters=True)
     names = [cli.file(f"form{k}.csv", sitting.frame) for k, sitting in enumerate(simulation.sittings)]
     return names, ("--key", cli.file("key.csv", simulation.key))
@@ -58,6 +59,28 @@ def test_files_are_read_and_scored_alike_though_a_worker_is_killed(cli, client, 
     assert_same_files(cli.run(*arguments), cli.run(*arguments, "--scheduler", client.scheduler.address))
     assert victim not in client.scheduler_info()["workers"] or not psutil.pid_exists(pid)
     assert tasks_done(client) - before >= 6 + 2
+
+
+@pytest.mark.parametrize("model", ["rasch", "delta"])
+def test_tallies_are_taken_on_the_workers(client, files, model):
+    read, before = ss.read_responses(files[0], key="key.csv"), tasks_done(client)
+    spread = getattr(ss, model).fit(read, scheduler=client)
+    assert tasks_done(client) - before >= 2 * len(read.runs()) > 2
+    assert spread.items.equals(getattr(ss, model).fit(read).items)
+
+
+def test_scores_can_be_read_once_the_client_is_closed(client, files):
+    with Client(client.scheduler.address, set_as_default=False) as brief:
+        spread = ss.calibrate(files[0], key="key.csv", model="rasch", scheduler=brief)
+    assert spread.scores.equals(ss.calibrate(files[0], key="key.csv", model="rasch").scores)
+
+
+@pytest.mark.parametrize("method", ["rasch", "delta", "tucker"])
+def test_equating_streams_the_same_scores(cli, client, files, method):
+    arguments = "equate", *files[0][:2], *files[1], "--method", method, "--cut", 0.5 if method == "delta" else 6
+    before = tasks_done(client)
+    assert_same_files(cli.run(*arguments), cli.run(*arguments, "--scheduler", client.scheduler.address))
+    assert tasks_done(client) > before
 
 
 def test_replications_are_the_same_with_a_client(client, files, monkeypatch):

@@ -1,6 +1,7 @@
 """The paths that only large inputs take, forced on small ones, give what the plain paths give."""
 
 import re
+import weakref
 
 import numpy as np
 import polars as pl
@@ -11,11 +12,11 @@ from numpy.testing import assert_array_equal
 from polars.testing import assert_frame_equal
 
 import samescale as ss
-from samescale.data import packed, responses
+from samescale.data import batches, packed, responses
 from samescale.files import characters, text
 from samescale.models.delta import cohort
 from samescale.numerics import threads
-from samescale.workflows import checks
+from samescale.workflows import checks, families
 from support import drawn
 
 
@@ -68,8 +69,12 @@ def test_a_packed_matrix_acts_as_the_array_does(width, top, seed):
             lambda m: [m.min(), m.max(), m.sum(), *m.sum(axis=0), *m.sum(axis=1), *m.max(axis=0)],
             lambda m: (m == 1) * m.T.astype(float).T,
             lambda m: packed.row_totals(m[:, : width // 2 + 1]),
+            lambda m: [packed.row_totals(m, columns), packed.weighted_sums(m, np.arange(width) / 4)],
         ):
             assert_array_equal(np.asarray(use(matrix)), use(plain))
+        assert_array_equal(packed.weighted_sums(matrix, np.arange(width) / 4), plain @ np.arange(width) / 4)
+        high = np.clip(plain[:3], top // 3, top - top // 4)
+        assert (packed.packed(high).min(), packed.packed(high).max()) == (high.min(), high.max())
 
 
 SPELLINGS = {
@@ -131,6 +136,8 @@ def test_a_bad_cell_far_down_is_found(cli, as_if_large, cell, said):
         (1, "equate a.csv b.csv --cut 10"),
         (1, "equate a.csv b.csv --method delta"),
         (1, "equate a.csv b.csv --method tucker"),
+        (1, "equate a.csv b.csv --method delta-regression --cut 0.5"),
+        (2, "equate a.csv b.csv --method rasch --blank not-given --cut 15 --cut 25 --keep-column Q19"),
         (1, "analyze a.csv"),
     ],
 )
@@ -143,6 +150,51 @@ def test_jobs_give_the_same_tables_from_packed_scores(cli, as_if_large, top, arg
     large = cli.run(*arguments.split())
     for table in plain.folder.glob("*.csv"):
         assert_frame_equal(large[table.stem], plain[table.stem], rel_tol=0, abs_tol=1e-6)
+
+
+def test_scores_are_written_a_few_batches_at_a_time(tmp_path, as_if_large, monkeypatch):
+    frame = sitting(30_000).with_columns(school=pl.format("={}", pl.int_range(pl.len()) % 7))
+    plain = ss.calibrate(frame, model="delta", keep_column="school")
+    plain.save(tmp_path / "plain", report=False)
+    as_if_large()
+    large, alive, most = ss.calibrate(frame, model="delta", keep_column="school"), weakref.WeakValueDictionary(), []
+
+    def watched(maker):
+        batch = maker()
+        alive[id(batch)] = batch
+        most.append(len(alive))
+        return batch
+
+    monkeypatch.setattr(batches, "call", watched)
+    large.save(tmp_path / "csv", report=False)
+    large.save(tmp_path / "parquet", report=False, parquet=True)
+    assert len(most) == 2 * 15
+    assert max(most) < 10
+    written = (pl.read_csv(tmp_path / folder / "scores.csv") for folder in ("csv", "plain"))
+    assert_frame_equal(*written, rel_tol=0, abs_tol=1e-6)
+    assert_frame_equal(pl.read_parquet(tmp_path / "parquet" / "scores.parquet"), large.scores)
+    assert_frame_equal(large.scores, plain.scores, rel_tol=0, abs_tol=1e-6)
+    assert len(list((tmp_path / "parquet").iterdir())) == 6
+
+
+@pytest.mark.parametrize(("model", "options"), [("rasch", {}), ("delta", {}), ("crm", {"max_score": 3})])
+def test_a_bad_score_is_refused_by_the_call_though_scoring_comes_later(as_if_large, monkeypatch, model, options):
+    frame = sitting(top=3, persons=6000).fill_null(1)
+    fitted = ss.calibrate(frame[:500], model=model, **options)
+    as_if_large()
+    monkeypatch.setattr(families, "PLOTTED", 10)
+    assert "(6,000 in all)" in repr(ss.score(frame, fitted))
+    frame[5990, "Q5"] = 8
+    with pytest.raises(ss.SamescaleError, match="row 5991, item Q5"):
+        ss.score(frame, fitted)
+
+
+def test_a_result_does_not_follow_later_changes_to_the_array(as_if_large):
+    matrix = sitting(6000).drop("id").fill_null(0).to_numpy(order="c")
+    as_if_large()
+    result, totals = ss.calibrate(matrix, model="rasch"), matrix.sum(axis=1)
+    matrix[:] = 0
+    assert_array_equal(result.scores["raw"], totals)
 
 
 def test_each_run_of_persons_has_plausible_values_of_its_own(as_if_large):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from samescale.data.bits import Bits, columns_to_bits, complement, count_bits, from_bits, no_bits, to_bits
-from samescale.numerics.arrays import Bools, Numbers, chunks
+from samescale.numerics.arrays import Bools, Floats, Numbers, chunks
 
 LARGE = 1 << 25
 """A matrix with more cells than this is packed."""
@@ -60,7 +60,11 @@ class Packed(NDArrayOperatorsMixin):
         )
         if not across or not (isinstance(rows, slice) or (isinstance(rows, np.ndarray) and rows.ndim == 1)):
             return np.asarray(self)[index]
-        part = Packed(tuple(plane[rows] for plane in self.planes), self.width)
+        if isinstance(rows, slice) or rows.dtype == bool:
+            part = Packed(tuple(plane[rows] for plane in self.planes), self.width)
+        else:
+            # For such short rows, `take` is many times faster than indexing.
+            part = Packed(tuple(plane.take(rows, axis=0) for plane in self.planes), self.width)
         if part.size <= PIECE:
             return np.asarray(part)[:, columns]
         if isinstance(columns, slice) and columns.indices(self.width) == (0, self.width, 1):
@@ -154,10 +158,25 @@ def row_totals(scores: Numbers, counted: Bools | None = None) -> Numbers:
     if isinstance(scores, Packed):
         planes = scores.planes if counted is None else (plane & to_bits(counted[None]) for plane in scores.planes)
         return sum(count_bits(plane).astype(np.int64) << digit for digit, plane in enumerate(planes))
-    if scores.dtype != np.int8:
+    if scores.dtype.itemsize > 1:
         return (scores if counted is None else scores[:, counted]).sum(axis=1)
-    weights = np.ones(scores.shape[1], np.float32) if counted is None else counted.astype(np.float32)
-    totals = np.empty(len(scores), dtype=np.int64)
-    for span in chunks(scores):
-        totals[span] = scores[span].astype(np.float32) @ weights
-    return totals
+    weights = np.ones(scores.shape[1]) if counted is None else counted
+    return weighted_sums(scores, weights.astype(np.float32)).astype(np.int64)
+
+
+def weighted_sums(scores: Numbers, weights: Floats) -> Floats:
+    """`scores @ weights`, in the weights' precision. Each byte of packed scores is looked up in a table of its sums."""
+    sums = np.zeros(len(scores), weights.dtype)
+    if not isinstance(scores, Packed):
+        for span in chunks(scores):
+            np.matmul(scores[span].astype(weights.dtype), weights, out=sums[span])
+        return sums
+    tables = (
+        np.pad(weights, (0, -len(weights) % 8)).reshape(-1, 8) @ from_bits(np.arange(256, dtype="<u8")[:, None], 8).T
+    )
+    for digit, plane in enumerate(scores.planes):
+        for span in chunks(plane, 1 << 15):
+            places = plane[span].view(np.uint8)[:, : len(tables)].T.astype(np.intp, order="C")
+            for table, own in zip(tables * 2**digit, places, strict=True):
+                sums[span] += table.take(own, mode="clip")
+    return sums

@@ -157,15 +157,12 @@ def model_chances(
 
 
 def base_pass_rates(
-    model: Model, group: int, new: Ints, base: Ints, scores: Floats, cuts: Sequence[float]
+    model: Model, group: int, new: Ints, base: Ints, counts: Floats, cuts: Sequence[float]
 ) -> list[float]:
-    """The share of a group, which has these `scores` on the new form, that would reach each cut on the base form."""
+    """The share of a group, which has these `counts` on the new form, that would reach each cut on the base form."""
     if not cuts:
         return []
-    population, counts = (
-        quadrature(model, {group: 1.0}, max(new, base, key=len)),
-        counts_on(model.scoring(new).grid, scores),
-    )
+    population = quadrature(model, {group: 1.0}, max(new, base, key=len))
     conditional, standard = (
         score_likelihood(model, new, population.theta),
         Standard(model, base, cuts, population.theta),

@@ -12,10 +12,12 @@ def whole_form_scores(model: Model, responses: Responses, items: Ints) -> Floats
 
     Someone who was not given all of it gets the score to expect at their ability.
     """
-    whole = (responses.counts_in_score.sum(axis=1) == len(items))[responses.booklet]
-    totals = np.where(whole, responses.raw, np.nan)
-    if (partial := responses.present & ~whole).any():
-        theta = model.score(responses.take(np.flatnonzero(partial)))["measure"].to_numpy()
+    whole = responses.counts_in_score.sum(axis=1) == len(items)
+    if (whole | (responses.booklets.lengths == 0)).all():
+        return responses.raw
+    totals = np.where(whole[responses.booklet], responses.raw, np.nan)
+    if (partial := responses.present & ~whole[responses.booklet]).any():
+        theta = np.concatenate([model.score(run)["measure"] for run in responses.take(np.flatnonzero(partial)).runs()])
         known = np.isfinite(theta)
         nodes, places = np.unique(theta[known].round(3), return_inverse=True)
         totals[np.flatnonzero(partial)[known]] = model.expected_score(items, nodes)[places]

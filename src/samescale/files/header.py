@@ -74,6 +74,14 @@ class _Body:
         frame.columns = [header for header in self.headers if header]
         return replace(grid, frame=frame)
 
+    def last_tables(self, grid: Table) -> list[Table]:
+        """Only the rows that could be a footer are spelt out, which is slow."""
+        filled = np.flatnonzero(grid.filled_rows())
+        if len(filled) <= TOP or not grid.compact:
+            return [self.table(grid, last=True)]
+        above = np.arange(grid.frame.height) < filled[-TOP]
+        return [self.table(grid.where(above), last=False), self.table(grid.where(~above), last=True)]
+
     def _without_repeated_header(self, grid: Table) -> Table:
         named = [(k, header) for k, header in enumerate(self.headers) if header][:4]
         if len(named) < 2 or any(header.isdigit() or len(header) == 1 for _, header in named[:1]):
@@ -88,9 +96,10 @@ class _Body:
 def _later(grids: Grids, body: _Body) -> Iterator[Table]:
     """The next grids are read while the caller works on this table."""
     tables = (
-        body.table(grid, last=coming is None)
+        table
         for grid, coming in pairwise(chain(islice(grids(), 1, None), [None]))
         if grid
+        for table in (body.last_tables(grid) if coming is None else [body.table(grid, last=False)])
     )
     for table in ahead(lambda walk: next(walk, None), repeat(tables), 1):
         if table is None:

@@ -21,14 +21,10 @@ def cross_products(scores: Numbers) -> Floats:
     return summed(products, scores)
 
 
-def covariance_of(products: Floats) -> Floats:
-    """From `cross_products`, dividing by the number of persons."""
-    means = products / products[0, 0]
-    return means[1:, 1:] - np.outer(means[0, 1:], means[0, 1:])
-
-
 def covariance_matrix(scores: Numbers) -> Floats:
-    return covariance_of(cross_products(scores))
+    """Of the columns of (persons, parts), dividing by the number of persons."""
+    means = cross_products(scores) / len(scores)
+    return means[1:, 1:] - np.outer(means[0, 1:], means[0, 1:])
 
 
 def alpha(covariance: Floats) -> float:

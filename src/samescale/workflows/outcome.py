@@ -31,14 +31,16 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
-    """A group's scores on its own form, and how many persons have each. NaN is an absent person, who counts 0."""
+    """A group's scores on its own form, and how many persons have each."""
 
     scores: Floats
     counts: Floats
 
     @classmethod
     def of_persons(cls, scores: Floats) -> "Cohort":
-        return cls(scores, np.isfinite(scores) * 1.0)
+        """NaN is an absent person."""
+        distinct, counts = np.unique(scores, return_counts=True)
+        return cls(distinct[np.isfinite(distinct)], counts[np.isfinite(distinct)].astype(float))
 
     @property
     def size(self) -> int:
@@ -56,7 +58,7 @@ class Cohort:
         return self.mean((self.scores >= cut - TOLERANCE) * 1.0)
 
     def counts_on(self, grid: Floats) -> Floats:
-        return np.bincount(places_on(grid, np.nan_to_num(self.scores)), self.counts, len(grid)).astype(float)
+        return np.bincount(places_on(grid, self.scores), self.counts, len(grid)).astype(float)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -67,7 +69,6 @@ class Equated:
     cuts: Sequence[Cut]
     base: Cohort
     new: Cohort
-    """If there are `scores`, this has an entry for each of its rows."""
     base_pass_rates: Sequence[float]
     """The new group's shares who would reach each cut on the base form."""
     precision: Precision
@@ -77,7 +78,8 @@ class Equated:
     figures: Mapping[str, Any]
     tables: Mapping[str, pl.DataFrame]
     sections: Callable[[], Sequence[Section]]
-    scores: Tabular | None = None
+    persons: tuple[Tabular, Floats] | None = None
+    """The table scores.csv, and the score of each of its rows that decides the result."""
     reliabilities: tuple[float, float] | None = None
     """Of the base and the new form, where the items give them."""
     groups_differ: bool = True

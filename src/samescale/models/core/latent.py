@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,13 @@ import polars as pl
 
 from samescale.data.reading.design import SMALLEST_GROUP
 from samescale.data.reading.intake import as_responses
-from samescale.data.responses import Responses
 from samescale.errors import InputError
 from samescale.models.core import abilities
 from samescale.models.core.distributions import conditional_distribution
-from samescale.models.core.model import Model
+from samescale.models.core.model import FOR_RELIABILITY, Model
 from samescale.models.core.moment_link import standing
-from samescale.numerics.arrays import Bools, Floats, Ints, Numbers, chunks
-from samescale.numerics.reliability import covariance_of, cross_products, lambda2, weighted_mean
+from samescale.numerics.arrays import Floats, Ints, Numbers, chunks
+from samescale.numerics.reliability import covariance_matrix, lambda2, weighted_mean
 from samescale.options.keywords import names
 
 
@@ -115,18 +114,13 @@ class LatentModel(Model):
 
     def reliability(self, responses: Any) -> float:
         """Guttman's lambda-2 of the raw score. Where few persons share a form, the abilities' separation."""
-        responses = as_responses(responses)
+        responses = as_responses(responses).sample(FOR_RELIABILITY)
         sizes = responses.booklet_sizes[responses.booklets.lengths > 0]
         if len(sizes) > 1 and sizes[sizes >= SMALLEST_GROUP].sum() < sizes.sum() / 2:
             measure, error = self.score(responses).select("measure", "se").drop_nulls().to_numpy().T
             return float(1 - np.mean(error**2) / measure.var()) if measure.var() > 0 else float("nan")
-        products = responses.added(partial(self._products, responses.booklet_sizes >= min(SMALLEST_GROUP, sizes.max())))
-        return weighted_mean(
-            [lambda2(covariance_of(own)) for own in products.values()], [own[0, 0] for own in products.values()]
-        )
-
-    def _products(self, wanted: Bools, responses: Responses) -> dict[int, Floats]:
-        return {b.booklet: cross_products(b.scores) for b in self.scored_blocks(responses) if wanted[b.booklet]}
+        blocks = [b for b in self.scored_blocks(responses) if len(b.scores) >= min(SMALLEST_GROUP, sizes.max())]
+        return weighted_mean([lambda2(covariance_matrix(b.scores)) for b in blocks], [len(b.scores) for b in blocks])
 
     def form(self, items: Sequence[str] | None = None) -> Ints:
         """The rows of the items with these names; by default of all."""

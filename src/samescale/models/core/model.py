@@ -21,6 +21,9 @@ from samescale.models.core.estimates import NARROWEST, Estimates
 from samescale.numerics.arrays import Floats, Ints
 from samescale.options.reading import Reading
 
+FOR_RELIABILITY = 1_000_000
+"""Persons on a form. More would change only the fourth decimal."""
+
 
 @dataclass(frozen=True)
 class Convergence:

@@ -16,7 +16,7 @@ from samescale.data.reading.intake import as_responses
 from samescale.data.responses import Responses
 from samescale.data.table import Table
 from samescale.models.core.curves import ability_at, mapping_errors, through_curves
-from samescale.models.core.model import Model, Scoring
+from samescale.models.core.model import FOR_RELIABILITY, Model, Scoring
 from samescale.models.delta import probit
 from samescale.models.delta.functions import Functions, tabulated
 from samescale.models.delta.persons import d_scores, latent_scores, person_fit
@@ -28,8 +28,6 @@ from samescale.options.reading import Reading
 
 D_STEPS = 1000
 """D is tabulated in steps of 0.001."""
-FOR_RELIABILITY = 1_000_000
-"""Persons on a form. More would change only the fourth decimal."""
 
 
 @dataclass(frozen=True, eq=False)

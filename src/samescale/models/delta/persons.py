@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.special import expit, logit
 
+from samescale.data.packed import row_totals, weighted_sums
 from samescale.models.delta.functions import Functions
 from samescale.models.delta.steps import Steps
 from samescale.numerics.arrays import Bools, Floats, Ints, Numbers, chunks
 from samescale.numerics.newton import increasing_root
-from samescale.numerics.threads import TASK, in_threads
 
 
 def d_scores(reached: Numbers, delta: Floats, counted: Bools | bool = True) -> Floats:
@@ -20,24 +20,13 @@ def d_scores(reached: Numbers, delta: Floats, counted: Bools | bool = True) -> F
     return np.round(weighted_sums(reached, weights / weights.sum()), 14).clip(0, 1)
 
 
-def weighted_sums(reached: Numbers, weights: Floats) -> Floats:
-    sums, spans = np.empty((len(reached), *weights.shape[1:]), weights.dtype), chunks(reached)
-
-    def fill(first: int) -> None:
-        for span in spans[first : first + TASK]:
-            np.matmul(reached[span].astype(weights.dtype), weights, out=sums[span])
-
-    in_threads(fill, range(0, len(spans), TASK))
-    return sums
-
-
 def person_fit(reached: Numbers, delta: Floats) -> Floats:
     """Van der Flier's U3: 0 if the person's right answers are the easiest ones, 1 if they are the hardest."""
     odds = logit(np.clip(delta, 1e-4, 1 - 1e-4))
-    sums = weighted_sums(reached, np.column_stack([odds, np.ones(len(odds))]).astype(np.float32))
+    sums, total = weighted_sums(reached, odds), row_totals(reached)
     easiest, hardest = (np.append(0, np.cumsum(order)) for order in (np.sort(odds), np.sort(odds)[::-1]))
-    span, total = np.where(hardest - easiest > 1e-9, hardest - easiest, np.nan), sums[:, 1].astype(np.int64)
-    return np.round((sums[:, 0] - easiest[total]) / span[total], 4).clip(0, 1)
+    span = np.where(hardest - easiest > 1e-9, hardest - easiest, np.nan)
+    return np.round((sums - easiest[total]) / span[total], 4).clip(0, 1)
 
 
 def latent_scores(reached: Numbers, functions: Functions, rows: Ints, steps: Steps) -> tuple[Floats, Floats]:

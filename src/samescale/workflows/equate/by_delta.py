@@ -19,8 +19,8 @@ from samescale.equating.passmark_chances import base_pass_rates
 from samescale.models.delta import calibration
 from samescale.models.delta.model import DeltaModel
 from samescale.models.delta.rescaling import EQUIVALENT, Rescaling, rescale_deltas
-from samescale.numerics.arrays import Ints
-from samescale.numerics.threads import threaded
+from samescale.numerics.arrays import Floats, Ints
+from samescale.numerics.threads import in_threads
 from samescale.options.delta import DeltaOptions
 from samescale.options.keywords import take
 from samescale.options.models import Screening
@@ -44,7 +44,8 @@ def equate_by_delta(pair: Pair, base_cuts: list[float], options: dict[str, Any])
     conversion = model_conversion(model, new, base, options)[0]
     cuts = [equal_ability_cut(model, new, base, cut) for cut in base_cuts]
     checked = anchor_sensitivity(unscreened, joint, conversion, cuts, options)
-    own, group = _cohort(model, pair.new, new), model.estimates.groups[1]
+    on_new, group = _measures(model, pair.new, new), model.estimates.groups[1]
+    own = Cohort.of_persons(on_new)
 
     def sections() -> list[Section]:
         return [
@@ -56,9 +57,9 @@ def equate_by_delta(pair: Pair, base_cuts: list[float], options: dict[str, Any])
     return Equated(
         conversion=conversion,
         cuts=cuts,
-        base=_cohort(model, pair.base),
+        base=Cohort.of_persons(_measures(model, pair.base)),
         new=own,
-        base_pass_rates=base_pass_rates(model, 1, new, base, own.scores[own.counts > 0], base_cuts),
+        base_pass_rates=base_pass_rates(model, 1, new, base, own.counts_on(model.scoring(new).grid), base_cuts),
         precision=lambda: model_measurement(model, new, {1: 1.0}, own.counts_on(conversion.scores)),
         reliabilities=(model.reliability(pair.base), model.reliability(pair.new)),
         facts=[
@@ -69,7 +70,7 @@ def equate_by_delta(pair: Pair, base_cuts: list[float], options: dict[str, Any])
         figures={"method": "delta", "slope": group.sd, "intercept": group.mean, **checked.figures},
         tables={"conversion": checked.conversion, "items": model.items, "anchors": checked.anchors},
         sections=sections,
-        scores=by_runs(partial(_scores, model, new, model), pair.new),
+        persons=(by_runs(partial(_scores, model, new, model), pair.new), on_new),
     )
 
 
@@ -87,14 +88,15 @@ def equate_by_regression(pair: Pair, base_cuts: list[float], options: dict[str, 
     line = rescale_deltas(base, new, anchors, "regression")
     reached = as_categories(pair.new.for_calibration())
     own, rescaled = (calibration.with_functions(m, reached, settings.item_function) for m in (new, line.model))
-    on_base = _cohort(rescaled, pair.new)
+    equated = _measures(rescaled, pair.new)
+    on_base = Cohort.of_persons(equated)
     sums = [float(m.delta[m.step_rows(r.form_items())].sum()) for m, r in ((base, pair.base), (rescaled, pair.new))]
     regression, reliability = regression_outcome(base, new, line, anchors, sums), rescaled.reliability(pair.new)
     forms = {"New": rescaled.estimates.locate(pair.new.form_items())}
     return Equated(
         conversion=conversion,
         cuts=[conversion.carry(cut) for cut in base_cuts],
-        base=_cohort(base, pair.base),
+        base=Cohort.of_persons(_measures(base, pair.base)),
         new=on_base,
         base_pass_rates=[on_base.reaching(cut) for cut in base_cuts],
         precision=Reliability(reliability, "Guttman's lambda-2"),
@@ -107,7 +109,7 @@ def equate_by_regression(pair: Pair, base_cuts: list[float], options: dict[str, 
             *regression.sections(),
             delta_report.item_section(rescaled, forms, rescaled.score(pair.new.sample(PLOTTED))),
         ],
-        scores=by_runs(partial(_scores, own, None, rescaled), pair.new),
+        persons=(by_runs(partial(_scores, own, None, rescaled), pair.new), equated),
         verdict=regression.answer[0],
     )
 
@@ -150,6 +152,5 @@ def _scores(own: DeltaModel, on: Ints | None, on_base: DeltaModel, run: Response
     return own.score(run, on=on).drop("form_d").insert_column(7, equated)
 
 
-def _cohort(model: DeltaModel, responses: Responses, on: Ints | None = None) -> Cohort:
-    measures = threaded(lambda run: model.measures(run, on)[0].copy(), responses.runs())
-    return Cohort.of_persons(np.concatenate(list(measures)))
+def _measures(model: DeltaModel, responses: Responses, on: Ints | None = None) -> Floats:
+    return np.concatenate(in_threads(lambda run: model.measures(run, on)[0].copy(), responses.runs()))

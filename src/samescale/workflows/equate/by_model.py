@@ -34,7 +34,8 @@ def equate_by_model(pair: Pair, base_cuts: list[float], options: dict[str, Any],
     fitted, new, base = joint.model, joint.new_items(), joint.base_items
     cuts = [equal_ability_cut(fitted, new, base, cut) for cut in base_cuts]
     conversion, kind = model_conversion(fitted, new, base, options)
-    on_new = Cohort.of_persons(whole_form_scores(fitted, joint.pair.new, new))
+    totals = whole_form_scores(fitted, joint.pair.new, new)
+    on_new = Cohort.of_persons(totals)
     scores = score_with(fitted, joint.pair.new.as_one_group("new"), options)
     checked = anchor_sensitivity(pair, joint, conversion, cuts, options)
 
@@ -45,14 +46,14 @@ def equate_by_model(pair: Pair, base_cuts: list[float], options: dict[str, Any],
             *family_report(fitted).sections(fitted, joint.together, scores.sample, {"Base": base, "New": new}),
         ]
 
-    groups = pl.Series("group", joint.pair.new.groups).gather(joint.pair.new.booklets.group)
+    groups, booklet = pl.Series("group", pair.new.groups).gather(pair.new.booklets.group), pair.new.booklet
     reason = {"reason": joint.choice.reason} if joint.choice.reason else {}
     found = Equated(
         conversion=conversion,
         cuts=cuts,
         base=Cohort.of_persons(whole_form_scores(fitted, joint.pair.base, base)),
         new=on_new,
-        base_pass_rates=base_pass_rates(fitted, 1, new, base, on_new.scores[on_new.counts > 0], base_cuts),
+        base_pass_rates=base_pass_rates(fitted, 1, new, base, on_new.counts_on(fitted.scoring(new).grid), base_cuts),
         precision=lambda: model_measurement(fitted, new, {1: 1.0}, on_new.counts_on(conversion.scores)),
         reliabilities=(fitted.reliability(joint.pair.base), fitted.reliability(joint.pair.new)),
         facts=[
@@ -63,7 +64,7 @@ def equate_by_model(pair: Pair, base_cuts: list[float], options: dict[str, Any],
         figures={"method": fitted.name, **checked.figures, **reason},
         tables={"conversion": checked.conversion, "items": fitted.items, "anchors": checked.anchors},
         sections=sections,
-        scores=through(partial(_with_equated, conversion, groups), scores.table, on_new.scores, joint.pair.new.booklet),
+        persons=(through(partial(_with_equated, conversion, groups), scores.table, totals, booklet), totals),
     )
     return _compared(found, joint) if model == "auto" else found
 

@@ -85,7 +85,7 @@ def equate(
         _refuse_options(options, "score tables", Screening, *_FOR_MODELS)
         found = equate_tables(tables[0], tables[-1], anchors, cuts, options, method)
         title = " to ".join(Path(table.name).stem for table in tables[::-1]) if new is not None else "new to base"
-        kept = _kept_columns(tables[-1], reading) if found.scores is not None else None
+        kept = _kept_columns(tables[-1], reading) if found.persons else None
     else:
         on_base, on_new = _forms(sources, reading, base_key)
         pairing = load_anchors(anchors, reading, [on_base.name, on_new.name])

@@ -79,7 +79,7 @@ def equate_by_totals(totals: Totals, base_cuts: list[float], options: dict[str, 
 def with_persons(found: Equated, roster: Tabular, raw: Floats, error: float = math.nan) -> Equated:
     """With the table scores.csv. The `measure` of these methods is the raw score, with this `error` of measurement."""
     scores = through(partial(_with_equated, found.conversion, error), roster, raw)
-    return replace(found, new=Cohort.of_persons(raw), scores=scores)
+    return replace(found, new=Cohort.of_persons(raw), persons=(scores, raw))
 
 
 def _with_equated(conversion: Conversion, error: float, roster: pl.DataFrame, raw: Floats) -> pl.DataFrame:

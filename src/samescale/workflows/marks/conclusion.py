@@ -46,7 +46,7 @@ def conclude(found: Equated, options: Mapping[str, Any]) -> tuple[Outcome, Tabul
         sections=lambda: in_reading_order(_sections(found, marks, decisions, unit, tables)),
         equating=None if found.verdict else conversion,
     )
-    return outcome, None if found.scores is None else marks.of_persons(found.scores, found.new.scores)
+    return outcome, marks.of_persons(*found.persons) if found.persons else None
 
 
 def mark_sections(marks: Marks, unit: Unit, table: pl.DataFrame | None) -> list[Section]:
