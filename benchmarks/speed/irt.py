@@ -8,10 +8,9 @@ how much higher the peer's log-likelihood is than ours, on 141 nodes: below 0, o
 from functools import partial
 
 import numpy as np
-import polars as pl
 
 import samescale as ss
-from benchmarks.speed.data import chain, in_groups, matrix, random_forms, rng
+from benchmarks.speed.data import chain, in_groups, matrix, random_forms
 from benchmarks.speed.peers import in_python_mirt, in_r
 from benchmarks.speed.timing import Peer, Trial, largest_gap
 
@@ -76,47 +75,12 @@ def abilities(method):
     return Trial(lambda: model.score(x, ability=method), peers)
 
 
-def table(count):
-    names = [f"Q{k + 1}" for k in range(count)]
-    return pl.DataFrame({"item": names, "D": 1.0, "a": rng.lognormal(0.1, 0.3, count), "b": rng.uniform(-2, 2, count)})
-
-
-def linking():
-    base = table(40)
-    new = base.with_columns(a=1.2 * pl.col("a"), b=(pl.col("b") - 0.4) / 1.2 + rng.normal(0, 0.05, 40))
-
-    def peers(result):
-        work = "found = mirt.equating.link(base, new, anchors, anchors).constants"
-        setup = KNOWN + "base, new, anchors = known(a, b), known(new_a, new_b), list(range(40))"
-        arrays = _arrays(base) | _arrays(new, "new_")
-        for taken, theirs in in_python_mirt(work, "found=[found.A, found.B]", setup=setup, **arrays):
-            gap = largest_gap((result.slope, result.intercept), theirs["found"])
-            yield Peer("Python mirt", taken, 2, "constant", gap, 0.01)
-
-    return Trial(lambda: ss.link(base, new, method="stocking-lord"), peers)
-
-
-def converting(kind):
-    items = table(120)
-    base, new = items[:60], items[60:]
-
-    def peers(result):
-        work = f"found = mirt.equating.{kind}_equating(new, base)"
-        setup = KNOWN + "base, new = known(a, b), known(new_a, new_b)"
-        arrays = _arrays(base) | _arrays(new, "new_")
-        for taken, theirs in in_python_mirt(work, "equated=found.new_scores", setup=setup, **arrays):
-            gap = largest_gap(result.conversion["equated"][10:51], theirs["equated"][10:51])
-            yield Peer("Python mirt", taken, 2, "scores 10 to 50", gap, 0.05)
-
-    return Trial(partial(ss.convert, items, new["item"].to_list(), base["item"].to_list(), **{kind: True}), peers)
-
-
 def alone(model, data):
     return Trial(partial(ss.irt.fit, data, model=model))
 
 
-def _arrays(items, prefix=""):
-    return {prefix + name: np.array(items[name]) for name in "ab"}
+def _arrays(items):
+    return {name: np.array(items[name]) for name in "ab"}
 
 
 CASES = {
@@ -133,9 +97,6 @@ CASES = {
     "`equate` with its defaults, 2 x 20,000 x 60": whole_job,
     "Warm's abilities, 2PL, 20,000 x 60": lambda: abilities("wle"),
     "EAP abilities, 2PL, 20,000 x 60": lambda: abilities("eap"),
-    "`link` by Stocking-Lord, 40 anchors": linking,
-    "`convert`, true score, 2 x 60": lambda: converting("true_score"),
-    "`convert`, observed score, 2 x 60": lambda: converting("observed_score"),
     "2PL, 500,000 x 60": lambda: alone("2pl", matrix("2pl", 500_000, 60)),
     "3PL, 30,000 persons, 15 x 50": lambda: alone("3pl", chain("3pl", 30_000, 15, 50)),
     "2PL, 20,000 persons, 2,000 random forms of 40 from 300": lambda: alone("2pl", random_forms(2000, 10, 40, 300)),

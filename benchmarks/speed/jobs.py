@@ -44,7 +44,8 @@ def scoring(model, persons):
 
 
 def linking():
-    return Trial(partial(ss.link, *(ss.irt.fit(frame, model="3pl") for frame in chain("3pl", 6000, 2, 60))))
+    models = [ss.irt.fit(frame, model="3pl") for frame in chain("3pl", 6000, 2, 60)]
+    return Trial(lambda: ss.link(*models).tables)
 
 
 CASES = {

@@ -15,17 +15,34 @@ from importlib import import_module
 from inspect import cleandoc
 from pathlib import Path
 
-from benchmarks.speed.timing import measure
+from benchmarks.speed.timing import Sizes, measure
 
-TOPICS = ("jobs", "commands", "reading", "rasch", "irt", "delta", "crm", "traditional", "assembly", "bank")
+TOPICS = (
+    "jobs",
+    "commands",
+    "reading",
+    "rasch",
+    "irt",
+    "short",
+    "models",
+    "delta",
+    "crm",
+    "traditional",
+    "assembly",
+    "bank",
+)
 BESIDE = ("Work", "Time", "Memory", "Beside", "Its time", "Ratio", "Goal", "Largest difference")
+SIZES = ("Work", "Small", "Large", "Memory")
 
 
 def run_case(topic, label, with_peers):
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         trial = _module(topic).CASES[label]()
+        if isinstance(trial, Sizes):
+            small, (large, peak, _) = measure(trial.small, 3)[0], measure(trial.large, 2)
+            return [small, large], peak, []
         seconds, peak, answer = measure(trial.work, trial.repeats)
-        return seconds, peak, list(trial.peers(answer)) if with_peers else []
+        return [seconds], peak, list(trial.peers(answer)) if with_peers else []
 
 
 def run_topic(topic, only, with_peers):
@@ -39,13 +56,14 @@ def run_topic(topic, only, with_peers):
             traceback.print_exc()
             faults.append(label)
             continue
-        ours = [label, _time(seconds), f"{peak / 2**20:,.0f} MiB"]
-        rows = [[*(["", "", ""] if k else ours), *_against(seconds, peer)] for k, peer in enumerate(peers)]
+        ours = [label, *map(_time, seconds), f"{peak / 2**20:,.0f} MiB"]
+        rows = [[*(["", "", ""] if k else ours), *_against(seconds[0], peer)] for k, peer in enumerate(peers)]
         (beside if peers else alone).extend(rows or [ours])
         faults += [f"{label}: {peer.name} disagrees" for peer in peers if not peer.gap <= peer.allowed]
         print(*("  ".join(row) for row in rows or [ours]), sep="\n", file=sys.stderr, flush=True)
     title, _, introduction = cleandoc(_module(topic).__doc__).partition("\n\n")
-    parts = [f"## {title.removesuffix('.')}", introduction, _table(BESIDE, beside), _table(BESIDE[:3], alone)]
+    plain = SIZES if alone and len(alone[0]) == len(SIZES) else BESIDE[:3]
+    parts = [f"## {title.removesuffix('.')}", introduction, _table(BESIDE, beside), _table(plain, alone)]
     return "".join(f"{part}\n\n" for part in parts if part) if beside or alone else "", faults
 
 

@@ -62,6 +62,14 @@ class Trial:
     repeats: int = REPEATS
 
 
+@dataclass(frozen=True)
+class Sizes:
+    """One call, on a small input and on a large one."""
+
+    small: Callable[[], Any]
+    large: Callable[[], Any]
+
+
 def measure(work, repeats=REPEATS):
     """The best time, the peak bytes of the process, and the answer."""
     times, peaks = [], [0]
