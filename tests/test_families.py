@@ -24,7 +24,9 @@ def test_fixed_items_may_be_a_model_a_result_a_frame_or_a_file(model, tmp_path):
         assert shared[column].to_list() == pytest.approx(shared[f"{column}_earlier"].to_list(), abs=1e-9)
 
 
-@pytest.mark.parametrize(("model", "top"), [("2pl", 1), ("3pl", 1), ("delta", 1), ("delta", 3)])
+@pytest.mark.parametrize(
+    ("model", "top"), [("2pl", 1), ("3pl", 1), ("graded", 3), ("2pl", 3), ("delta", 1), ("delta", 3)]
+)
 def test_a_familys_own_true_scores_are_the_means_of_its_categories(model, top):
     data = ss.simulate(model="2pl", persons=600, length=8, max_score=top).base.drop("person")
     fitted = ss.calibrate(data + 1, model=model, min_score=1).model

@@ -6,6 +6,7 @@ from pytest import approx
 from scipy.special import expit, logit, softmax
 
 from samescale.numerics.inversion import invert
+from samescale.numerics.mantel_haenszel import stratified_counts
 from samescale.numerics.newton import increasing_root, minimise
 from samescale.numerics.percentiles import quantiles
 from samescale.numerics.propagation import error_sources
@@ -56,6 +57,15 @@ def test_an_inverse_is_not_caught_on_a_level_stretch():
 def test_quantiles_are_numpys(count):
     values, shares = np.append(np.random.default_rng(count).normal(size=count), np.nan), (0, 0.25, 0.5, 0.75, 1)
     assert largest_gap(quantiles(values, *shares), np.nanquantile(values, shares)) < 1e-14
+
+
+@pytest.mark.parametrize("lowest", [0, -1])
+def test_stratified_counts_equal_a_plain_count(lowest):
+    rng, expected = np.random.default_rng(5), np.zeros((4, 6, 3))
+    scores, stratum = rng.integers(lowest, 3, (200, 4), dtype=np.int8), rng.integers(0, 5, 200)
+    for person, item in np.argwhere(scores >= 0):
+        expected[item, stratum[person], scores[person, item]] += 1
+    assert np.array_equal(stratified_counts(scores, stratum, 6, 3), expected)
 
 
 def test_minimise_solves_each_problem_and_respects_the_box():

@@ -69,8 +69,8 @@ def _slid(model: Model, items: Ints, groups: Sequence[Population], persons: Numb
     curves = np.einsum("ic,icn->in", points, model.probabilities(items, values, theta))
     expected = np.zeros((len(items), len(shifts)))
     for group, count in zip(groups, persons, strict=True):
-        weights = [normal_weights(theta, group.mean + shift, np.fmax(group.sd, NARROWEST)) for shift in shifts]
-        expected += count[:, None] * (curves @ np.transpose(weights))
+        weights = normal_weights(theta, group.mean + shifts[:, None], np.fmax(group.sd, NARROWEST))
+        expected += count[:, None] * (curves @ weights.T)
     eased = [np.interp(total, row, shifts) for total, row in zip(sums.sum(axis=0), expected, strict=True)]
     moved = [model.rescale(items[[k]], values[[k]], 1.0, -shift) for k, shift in enumerate(eased)]
     return model.difficulty(items, np.vstack(moved))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from samescale.equating.conversion import Conversion, Cut, check_cut, nearest_score
-from samescale.models.core.curves import errors_through, mapping_errors, out_of_reach, through_curves
+from samescale.models.core.curves import errors_through, mapping_error, mapping_errors, out_of_reach, through_curves
 from samescale.models.core.distributions import Quadrature, conditional_distribution, marginal_jacobian
 from samescale.models.core.model import Model
 from samescale.numerics.arrays import Floats, Ints
@@ -41,8 +41,7 @@ def equal_ability_cut(model: Model, new: Ints, base: Ints, cut: float) -> Cut:
     base_grid, at = model.scoring(base).grid, np.array([cut])
     check_cut(cut, base_grid[0], base_grid[-1])
     mapped = through_curves(model, base, new, at)
-    errors, exact = mapping_errors(model, base, new, mapped), float(mapped.scores[0])
-    se = None if errors is None else float(np.linalg.norm(errors))
+    se, exact = mapping_error(model, base, new, mapped), float(mapped.scores[0])
     return Cut(cut, exact, se, nearest_score(exact, model.scoring(new).grid))
 
 

@@ -17,6 +17,7 @@ from samescale.numerics.arrays import Bools, Floats, Ints
 from samescale.numerics.newton import increasing_root
 from samescale.numerics.percentiles import median
 from samescale.numerics.propagation import slot_derivatives
+from samescale.numerics.quadrature import normal_weights
 
 Line = TypeVar("Line")
 
@@ -117,8 +118,7 @@ def curve_drift(base: Model, new: Model, link: Link, anchors: Sequence[str], uni
     own_theta = (theta - link.intercept) / link.slope
 
     def weights(shift: Floats) -> Floats:
-        density = np.exp(-0.5 * ((theta - (centres + shift)[:, None]) / unit) ** 2)
-        return density / density.sum(axis=1, keepdims=True)
+        return normal_weights(theta, (centres + shift)[:, None], unit)
 
     def expected(model: Model, items: Ints, values: Floats, nodes: Floats) -> Floats:
         return model.true_scores(items, values, nodes, Model.scoring(model, items))

@@ -25,9 +25,10 @@ def screen(together: Categories, anchors: Sequence[str], keep: Collection[str], 
     Persons are matched on the anchors still in use and the one under test.
     """
     items = positions(anchors, together.responses.items)
-    groups, kept = _anchor_scores(together, items), np.isin(anchors, list(keep))
+    groups, kept, tops = _anchor_scores(together, items), np.isin(anchors, list(keep)), together.tops[items]
+    occurs = np.array([stratified_counts(s, np.zeros(len(s), int), 1, int(tops.max()) + 1)[:, 0] > 0 for s in groups])
     found = purify(
-        partial(_compare, groups, together.tops[items]),
+        partial(_compare, groups, occurs.sum(axis=2) > 0, tops),
         keep=kept,
         drop=np.isin(anchors, list(drop)),
         significant=SIGNIFICANT,
@@ -35,10 +36,10 @@ def screen(together: Categories, anchors: Sequence[str], keep: Collection[str], 
         fewest=FEWEST_KEPT,
     )
     # An item on which one group's persons all have the same score cannot link.
-    varies = [(scores.max(axis=0) > np.where(scores < 0, 127, scores).min(axis=0)) for scores in groups]
+    varies = occurs.sum(axis=2) > 1
     used = found.used & (varies[0] & np.any(varies[1:], axis=0) | kept)
     table = {"item": list(anchors), "z": found.z, "used": used, "drifted": found.drifted, "log_odds": found.size}
-    return pl.DataFrame(table).fill_nan(None)
+    return pl.DataFrame(table, nan_to_null=True)
 
 
 def _anchor_scores(together: Categories, items: Ints) -> list[Numbers]:
@@ -55,13 +56,13 @@ def _anchor_scores(together: Categories, items: Ints) -> list[Numbers]:
     return [np.concatenate(group) for group in parts]
 
 
-def _compare(groups: list[Numbers], tops: Ints, used: Bools) -> tuple[Floats, Floats]:
+def _compare(groups: list[Numbers], given: Bools, tops: Ints, used: Bools) -> tuple[Floats, Floats]:
     """For each anchor, the log odds and z of the group that differs most from the base on it."""
     log_odds, z = np.full((2, len(tops)), np.nan)
-    given = [scores.max(axis=0, initial=-1) >= 0 for scores in groups]
     for scores, own in zip(groups[1:], given[1:], strict=True):
         if (shared := np.flatnonzero(own & given[0])).size:
-            counts = [_counts(part[:, shared], tops[shared], used[shared]) for part in (groups[0], scores)]
+            both = [part if len(shared) == len(tops) else part.take(shared, axis=1) for part in (groups[0], scores)]
+            counts = [_counts(part, tops[shared], used[shared]) for part in both]
             found = np.array(mantel_haenszel(*counts))
             further = ~(np.abs(found[1]) <= np.abs(z[shared]))
             log_odds[shared[further]], z[shared[further]] = found[:, further]
@@ -69,8 +70,8 @@ def _compare(groups: list[Numbers], tops: Ints, used: Bools) -> tuple[Floats, Fl
 
 
 def _counts(scores: Numbers, tops: Ints, used: Bools) -> Floats:
-    matching, most = scores[:, used], int(tops[used].sum())
-    total = row_totals(np.maximum(matching, 0))
-    if matching.size and matching.min() < 0:
-        total = np.rint(total * most / np.maximum((matching >= 0) @ tops[used], 1)).astype(np.int64)
+    total, most = row_totals(scores, used), int(tops[used].sum())
+    if scores.min(initial=0) < 0:
+        total += row_totals(scores < 0, used)
+        total = np.rint(total * most / np.maximum((scores >= 0) @ (tops * used), 1)).astype(np.int64)
     return stratified_counts(scores, total, most + 1, int(tops.max()) + 1)

@@ -12,8 +12,13 @@ def stratified_counts(scores: Numbers, stratum: Ints, strata: int, categories: i
     for span in chunks(scores, 1 << 20):
         persons = len(stratum[span])
         members = csc_array((np.ones(persons, np.float32), stratum[span], np.arange(persons + 1)), (strata, persons))
-        for category in range(categories):
-            counts[:, :, category] += (members @ (scores[span] == category).astype(np.float32)).T
+        part = scores[span]
+        for category in range(1, categories):
+            counts[:, :, category] += (members @ (part == category).astype(np.float32)).T
+        counts[:, :, 0] += np.bincount(stratum[span], minlength=strata)
+        if part.min() < 0:
+            counts[:, :, 0] -= (members @ (part < 0).astype(np.float32)).T
+    counts[:, :, 0] -= counts[:, :, 1:].sum(axis=2)
     return counts
 
 

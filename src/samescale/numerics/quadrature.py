@@ -15,8 +15,8 @@ def normal_grid(points: int = 61, reach: float = 6.0) -> tuple[Floats, Floats]:
     return nodes, normal_weights(nodes, 0.0, 1.0)
 
 
-def normal_weights(nodes: Floats, mean: float, sd: float) -> Floats:
-    """A normal distribution on equally spaced nodes."""
+def normal_weights(nodes: Floats, mean: float | Floats, sd: float) -> Floats:
+    """A normal distribution on equally spaced nodes; for a column of means, a row for each."""
     exponent = -0.5 * ((nodes - mean) / sd) ** 2
-    density: Floats = np.exp(exponent - exponent.max())
-    return density / density.sum()
+    density: Floats = np.exp(exponent - exponent.max(axis=-1, keepdims=True))
+    return density / density.sum(axis=-1, keepdims=True)

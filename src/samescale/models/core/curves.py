@@ -60,13 +60,18 @@ def through_curves(model: Model, source: Ints, target: Ints, scores: Floats) -> 
 
 def mapping_errors(model: Model, source: Ints, target: Ints, mapped: Mapped) -> Floats | None:
     """The errors matrix of `mapped.scores`, by the delta method; None if the parameters have no errors."""
-    estimates = model.estimates
-    if estimates.covariance is None:
+    if model.estimates.covariance is None:
         return None
-    jacobian = np.zeros((estimates.size, len(mapped.scores)))
-    for items, factor in ((target, 1.0), (source, -mapped.slope)):
-        jacobian[estimates.item_parameters(items)] += factor * _curve_derivatives(model, items, mapped.theta)
-    return errors_through(model, jacobian * mapped.share, np.union1d(source, target))
+    return errors_through(model, _jacobian(model, source, target, mapped), np.union1d(source, target))
+
+
+def mapping_error(model: Model, source: Ints, target: Ints, mapped: Mapped) -> float | None:
+    """The standard error of one mapped score, which needs no factor of the covariance."""
+    if model.estimates.covariance is None:
+        return None
+    gradient = _jacobian(model, source, target, mapped)[:, 0]
+    used = np.flatnonzero(gradient)
+    return float(np.sqrt(np.abs(gradient[used] @ model.estimates.covariance_of(used) @ gradient[used])))
 
 
 def errors_through(model: Model, jacobian: Floats, items: Ints) -> Floats:
@@ -74,6 +79,13 @@ def errors_through(model: Model, jacobian: Floats, items: Ints) -> Floats:
     estimates = model.estimates
     used = np.append(estimates.item_parameters(items), np.arange(estimates.values.size, estimates.size))
     return error_sources(estimates.covariance_of(used)) @ jacobian[used]
+
+
+def _jacobian(model: Model, source: Ints, target: Ints, mapped: Mapped) -> Floats:
+    jacobian = np.zeros((model.estimates.size, len(mapped.scores)))
+    for items, factor in ((target, 1.0), (source, -mapped.slope)):
+        jacobian[model.estimates.item_parameters(items)] += factor * _curve_derivatives(model, items, mapped.theta)
+    return jacobian * mapped.share
 
 
 def _curve_derivatives(model: Model, items: Ints, theta: Floats) -> Floats:

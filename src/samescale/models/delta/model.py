@@ -15,7 +15,7 @@ from samescale.data.booklets import Block
 from samescale.data.reading.intake import as_responses
 from samescale.data.responses import Responses
 from samescale.data.table import Table
-from samescale.models.core.curves import ability_at, mapping_errors, through_curves
+from samescale.models.core.curves import ability_at, mapping_error, through_curves
 from samescale.models.core.model import FOR_RELIABILITY, Model, Scoring
 from samescale.models.delta import probit
 from samescale.models.delta.functions import Functions, tabulated
@@ -205,8 +205,7 @@ class DeltaModel(Model):
             items = self.estimates.locate(responses.form_items(form))
             if d is not None and _differs(items, self.reference):
                 mapped = through_curves(self, items, self.reference, np.array([d]))
-                errors = mapping_errors(self, items, self.reference, mapped)
-                equating[row] = 0.0 if errors is None else np.square(errors).sum()
+                equating[row] = (mapping_error(self, items, self.reference, mapped) or 0.0) ** 2
         return table.drop("form_d").with_columns(mean_se=(pl.col("sd") ** 2 / pl.col("n") + equating).sqrt())
 
     def sitting(self, block: Block) -> Sitting:

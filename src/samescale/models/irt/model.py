@@ -96,18 +96,18 @@ class IrtModel(LatentModel):
         return chances
 
     def true_scores(self, items: Ints, values: Floats, theta: Floats, scoring: Scoring) -> Floats:
-        """Links and conversions spend most of their time here, so right-or-wrong items are worked out in place."""
-        if self.categories != 2:
+        """Unless there is partial credit, each step adds a logistic curve, which is far quicker than the categories."""
+        if self.categories != 2 and ((self.tops[items] > 1) & ~self.graded[items]).any():
             return super().true_scores(items, values, theta, scoring)
-        (a, floor, b), (low, high) = (
-            np.where(np.isnan(values), 0.0, values).T[:3, :, None],
-            scoring.points.T[:, :, None],
-        )
-        against = np.concatenate([a * b, -a], axis=1) @ np.array([np.ones(len(theta)), theta])
-        np.exp(np.minimum(against, 700.0, out=against), out=against)
-        against += 1
-        scores = np.divide((high - low) * (1 - floor), against, out=against)
-        scores += low + (high - low) * floor
+        values, points = np.where(np.isnan(values), 0.0, values), scoring.points
+        a, floor, line = values[:, :C], values[:, C, None], np.array([np.ones(len(theta)), theta])
+        scores = points[:, :1] + (points[:, -1:] - points[:, :1]) * floor
+        for step in range(1, self.categories):
+            against = np.concatenate([a * values[:, 1 + step, None], -a], axis=1) @ line
+            np.exp(np.minimum(against, 700.0, out=against), out=against)
+            against += 1
+            np.divide((points[:, step, None] - points[:, step - 1, None]) * (1 - floor), against, out=against)
+            scores = np.add(against, scores, out=against)
         return scores
 
     def rescale(self, items: Ints, values: Floats, slope: float, intercept: float) -> Floats:

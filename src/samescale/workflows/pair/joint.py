@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -119,14 +120,16 @@ def _differing_among_new(pair: Pair, model: str) -> list[str]:
     """Items that only new forms share link those too. Each is compared with the first form that has it."""
     new, differing = pair.new, list[str]()
     items, first = np.array(new.items), new.on_form.argmax(axis=0)
-    own = ~np.isin(items, pair.anchors)
+    own, of_form = ~np.isin(items, pair.anchors), cache(lambda form: new.of_form(form).for_calibration())
     for later, on_later in enumerate(new.on_form):
         for earlier in np.unique(first[own & on_later & (first < later)]).tolist():
             shared = items[on_later & new.on_form[earlier]].tolist()
-            two = Pair(new.of_form(earlier).for_calibration(), new.of_form(later).for_calibration(), tuple(shared))
-            table = screen_anchors(model, two, pair.anchors, ()).filter(~pl.col("item").is_in(pair.anchors))
-            drifted = table.filter("drifted")
-            differing += (table if drifted.height > UNRELATED * table.height else drifted)["item"].to_list()
+            two = Pair(of_form(earlier), of_form(later), tuple(shared))
+            table = screen_anchors(model, two, pair.anchors, ())
+            rows = zip(table["item"].to_list(), table["drifted"].to_list(), strict=True)
+            tested = {item: found for item, found in rows if item not in pair.anchors}
+            drifted = [item for item, found in tested.items() if found]
+            differing += tested if len(drifted) > UNRELATED * len(tested) else drifted
     return distinct(differing)
 
 
