@@ -16,7 +16,7 @@ from samescale.errors import EstimationError, check_choice, listing
 from samescale.models.core.estimates import Estimates, Population
 from samescale.models.core.model import Convergence, Model
 from samescale.models.irt.curves import STEPS, A, C, as_difficulties
-from samescale.models.irt.estimation import FEW, Solution, owners, solve, solve_roughly
+from samescale.models.irt.estimation import FEW, Solution, final_point, owners, solve, solve_roughly
 from samescale.models.irt.likelihood import Point
 from samescale.models.irt.model import IrtModel
 from samescale.models.irt.sample import MODELS, Sample, prepare
@@ -111,16 +111,16 @@ class Fit:
         return bool(chdtrc(max(freedom, 1), statistic) < NOT_NORMAL)
 
     @cached_property
-    def without_errors(self) -> IrtModel:
+    def model(self) -> IrtModel:
         sample, likelihood = self.sample, self.solution.likelihood
         categories, responses = sample.categories, sample.categories.responses
-        full = likelihood.full(self.solution.free)
+        full, point = likelihood.full(self.solution.free), final_point(sample, self.solution)
         values, moments = self._reported(full)
         values[sample.is_fixed] = sample.fixed[sample.is_fixed]
         flags = self._flags(values)
         status = np.select([sample.is_fixed, *flags.values()], ["fixed", *flags], "ok")
-        details = {"item": responses.items, "model": sample.item_models(self.name), "D": np.ones(len(values))}
-        table = pl.DataFrame(details | {"n": sample.counts.sum(axis=1), "status": status})
+        details = {"item": responses.items, "model": sample.item_models(self.name).tolist(), "D": np.ones(len(values))}
+        details |= {"n": sample.counts.sum(axis=1), "status": status.tolist(), "rmsd": self._misfit(point)}
         sizes = responses.group_sizes.tolist()
         groups = tuple(
             Population(*row[:2], *row[2]) for row in zip(responses.groups, sizes, moments.tolist(), strict=True)
@@ -134,15 +134,9 @@ class Fit:
             )
         if sample.options.shape == "smooth":
             notices.append("Each group's ability distribution has a smooth shape of its own, in place of the normal.")
-        estimates = Estimates(responses.items, categories.low, categories.high, values, table, groups)
+        table, covariance = pl.DataFrame(details), self._covariance(point)
+        estimates = Estimates(responses.items, categories.low, categories.high, values, table, groups, covariance)
         return IrtModel(estimates, (*sample.notices, *notices), self.convergence)
-
-    @cached_property
-    def model(self) -> IrtModel:
-        point, estimates = self.solution.likelihood.at(self.solution.free), self.without_errors.estimates
-        details = estimates.details.with_columns(rmsd=self._misfit(point))
-        estimates = replace(estimates, details=details, covariance=self._covariance(point))
-        return replace(self.without_errors, estimates=estimates)
 
     @cached_property
     def _graded(self) -> Bools:

@@ -5,6 +5,7 @@ derivatives (categories, slots, items, nodes). Only guessing items have a deriva
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -13,6 +14,9 @@ from samescale.numerics.arrays import Bools, Floats
 
 Kind = Literal["partial", "graded", "guessing"]
 """Generalised partial credit, of which the 2PL is the binary case; graded response; the 3PL."""
+
+Scores = list[tuple[Floats, dict[int, Floats]]]
+"""A sum. Each summand is a factor for each category; and by slot, (items, nodes) or (nodes) if the items share it."""
 
 A, C, STEPS = 0, 1, slice(2, None)
 TINY = 1e-290
@@ -48,6 +52,26 @@ class Curves:
     logs: Floats
     scores: Floats
     """The derivatives of `logs`."""
+
+    @cached_property
+    def all_scores(self) -> Scores:
+        tables, factors = _tame(self.scores), np.eye(len(self.scores))
+        return [(factor, dict(enumerate(table))) for factor, table in zip(factors, tables, strict=True)]
+
+    @cached_property
+    def varying_scores(self) -> Scores:
+        """A shorter sum, without the terms that do not change with ability."""
+        categories, scores = np.arange(len(self.chances), dtype=float), self.scores
+        if self.kind == "graded":
+            reached = _logistic(self.rows[:, A, None] * self.theta + self.rows[:, STEPS].T[:, :, None])[1]
+            beside = [np.isin(categories, (k, k + 1)) * 1.0 for k in range(len(reached))]
+            steps = [(beside[k], {A: -self.theta * own, 1 + k: -own}) for k, own in enumerate(_tame(reached))]
+            return [*steps, (np.sign(categories), {A: self.theta})]
+        lowest = dict(enumerate(_tame(scores[0])))
+        if self.kind == "partial":
+            return [(np.ones(len(categories)), lowest), (categories, {A: self.theta})]
+        del lowest[C]
+        return [(categories, dict(enumerate(_tame(scores[1] - scores[0])))), (np.ones(2), lowest)]
 
     def expected_information(self, counts: Floats) -> Floats:
         """(items, slots, slots), if ability were known and `counts` persons stood at each node."""
@@ -118,6 +142,11 @@ def _logistic(logits: Floats) -> Floats:
     np.divide(1.0, 1 + odds, out=chances[0])
     np.multiply(odds, chances[0], out=chances[1])
     return chances
+
+
+def _tame(table: Floats) -> Floats:
+    """Within the range in which single precision is fast."""
+    return np.where(np.abs(table) < 1e-12, 0.0, table.clip(-1e12, 1e12))
 
 
 def _outer(scores: Floats, weights: Floats) -> Floats:

@@ -1,17 +1,17 @@
 """Maximising the marginal likelihood of one model: what is free, where to start, and on which nodes."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.special import logit
 
 from samescale.errors import EstimationError, listing
-from samescale.models.core.shape import KNOTS
-from samescale.models.irt.curves import STEPS, A, C, as_intercepts
+from samescale.models.irt.curves import STEPS, A, C
 from samescale.models.irt.likelihood import Bundle, Likelihood, Point
 from samescale.models.irt.priors import priors_for
 from samescale.models.irt.sample import Sample
+from samescale.models.irt.start import start
 from samescale.numerics.arrays import Bools, Floats, Ints
 from samescale.numerics.trust import descend
 
@@ -22,8 +22,10 @@ FEW = 10
 MOST_STEPS = 300
 TOLERANCE = 1e-8
 """In log-likelihood, for 200 persons: the estimates are then within about 1e-4 before the last step."""
-FOR_STARTING, FOR_AIMING = 4000, 50_000
-"""Answers per item that are enough for starting values, and for the curvature that aims the steps."""
+FOR_STARTING, FOR_AIMING, FOR_ERRORS = 4000, 8000, 250_000
+"""Answers per item that are enough for starting values, for the curvature that aims the steps, and for the errors."""
+AIMING_SHARE = 20
+"""Of very many persons, one in so many aims the steps, since a better aim saves passes over them all."""
 _PROBE = np.linspace(-5, 5, 41)
 
 
@@ -39,12 +41,17 @@ class Solution:
 def solve(sample: Sample, model: str, earlier: Solution | None = None, tolerance: float = TOLERANCE) -> Solution:
     """`earlier` is a simpler model's solution to start from. The nodes follow the estimates until they suit them."""
     rough = solve_roughly(sample, model, earlier)
-    likelihood, free, iterations = rough.likelihood, rough.free, rough.iterations
-    likelihood = replace(likelihood, sketch=sample.sketch(FOR_AIMING), theta=_nodes(sample, likelihood, free))
-    bounds, tolerance = _bounds(likelihood), tolerance * np.clip(len(sample.categories.responses) / 200, 1, 300)
+    free, iterations, persons = rough.free, rough.iterations, len(sample.categories.responses)
+    answers = min(max(int(sample.counts.sum(axis=1).max()) // AIMING_SHARE, FOR_AIMING), FOR_ERRORS)
+    likelihood = replace(rough.likelihood, sketch=sample.sketch(answers), theta=_nodes(sample, rough.likelihood, free))
+    bounds, shorten, tolerance = _bounds(likelihood), partial(_shorten, likelihood), tolerance * max(persons / 200, 1)
+    if likelihood.sketch and answers > FOR_AIMING:
+        nearer = replace(likelihood, patterns=likelihood.sketch, sketch=None, precision=np.float32)
+        free = descend(nearer.at, free, bounds, shorten, tolerance=len(free), most=10).point
+        likelihood = replace(likelihood, theta=_nodes(sample, likelihood, free))
     for _ in range(10):
-        most = 20 if likelihood.sketch else MOST_STEPS
-        found = descend(likelihood.at, free, bounds, partial(_shorten, likelihood), tolerance=tolerance, most=most)
+        most = 30 if likelihood.sketch else MOST_STEPS
+        found = descend(likelihood.at, free, bounds, shorten, tolerance=tolerance, most=most)
         free, iterations = found.point, iterations + found.iterations
         nodes = _nodes(sample, likelihood, free)
         if not _covers(likelihood.theta, nodes):
@@ -67,10 +74,9 @@ def solve_roughly(sample: Sample, model: str, earlier: Solution | None = None) -
     likelihood = _likelihood(sample, model, earlier)
     _check_enough_items(sample, likelihood, model)
     free, persons = likelihood.free(likelihood.held), len(sample.categories.responses)
-    rough = replace(likelihood, theta=_nodes(sample, likelihood, free))
+    rough = replace(likelihood, theta=_nodes(sample, likelihood, free), precision=np.float32)
     if sketch := sample.sketch(FOR_STARTING):
-        stride = max(batch.counts.min() for batch in sketch)
-        rough = replace(rough, batches=sketch, priors=rough.priors.times(stride**2))
+        rough = replace(rough, patterns=sketch, priors=rough.priors.times(sketch.share**-2))
     found = descend(
         rough.at,
         free,
@@ -78,10 +84,21 @@ def solve_roughly(sample: Sample, model: str, earlier: Solution | None = None) -
         partial(_shorten, rough),
         tolerance=max(5, persons / 200),
         most=15,
-        damping=0.0 if earlier else 0.3,
+        damping=0.0 if earlier else 0.01,
     )
-    free = rough.free(found.last.full)
+    # The last step was not tried, so it counts only if it is a short one.
+    free = found.point if np.abs(found.step).max() < 0.3 else rough.free(found.last.full)
     return Solution(likelihood, found.last, free, np.zeros(len(free), dtype=bool), found.iterations)
+
+
+def final_point(sample: Sample, solution: Solution) -> Point:
+    """The estimates' own point, with the curvature for their errors. Among very many persons the last one will do."""
+    likelihood = replace(solution.likelihood, sketch=sample.sketch(FOR_ERRORS))
+    if not likelihood.sketch:
+        return likelihood.at(solution.free)
+    point = copy(solution.point)
+    point.likelihood = likelihood
+    return point
 
 
 def owners(sample: Sample, likelihood: Likelihood, parameters: Ints) -> list[str]:
@@ -109,7 +126,8 @@ def _likelihood(sample: Sample, model: str, earlier: Solution | None) -> Likelih
     guesses, graded, common = (models == "3pl") & (tops == 1), (models == "graded") & (tops > 1), models == "1pl"
     kinds = np.where(guesses, "guessing", np.where(graded, "graded", "partial"))
     bundles = [Bundle(kinds[items[0]], int(tops[items[0]]), items) for items in sample.bundles]
-    rows, moments = _start(sample, guesses, graded, common, earlier)
+    before = (earlier.likelihood, earlier.free) if earlier else None
+    rows, moments = start(sample, sample.sketch(FOR_STARTING) or sample.patterns, (guesses, graded, common), before)
     free = np.isfinite(rows) & ~sample.is_fixed[:, None]
     free[:, :2] &= (sample.minority > 0)[:, None]
     free[common, A] = not (common & sample.is_fixed).any()
@@ -123,50 +141,7 @@ def _likelihood(sample: Sample, model: str, earlier: Solution | None) -> Likelih
     chosen = chosen & ~sample.is_fixed & ~common
     priors = priors_for(sample.counts, sample.empty, chosen, guesses, moments, options.guessing)
     held = np.append(rows, moments)
-    return Likelihood(sample.batches, bundles, rows.shape, held, owner, priors, _PROBE, group_slots=moments.shape[1])
-
-
-def _start(
-    sample: Sample, guesses: Bools, graded: Bools, common: Bools, earlier: Solution | None
-) -> tuple[Floats, Floats]:
-    """Intercepts that give each item about its observed scores in a standard normal group, or an earlier fit's."""
-    tops, groups = sample.categories.tops, len(sample.categories.responses.groups)
-    possible = np.arange(sample.counts.shape[1]) <= tops[:, None]
-    counts = np.where(possible, sample.counts + 0.3, np.nan)
-    reached = 1 - np.cumsum(counts, axis=1)[:, :-1] / np.nansum(counts, axis=1, keepdims=True)
-    reached = np.where(possible[:, 1:], reached, np.nan)
-    away = np.arange(1, counts.shape[1]) * (tops[:, None] - np.arange(1, counts.shape[1])) / tops[:, None] / 2
-    intercepts = np.where((graded | (tops == 1))[:, None], 1.2 * logit(reached), np.log(counts[:, 1:] / counts[:, :1]))
-    intercepts += np.where(graded[:, None], 0.0, away)
-    rows = np.column_stack([np.where(graded, 1.0, tops**-0.5), np.full(len(tops), np.nan), intercepts])
-    moments = np.tile([0.0, 1.0, *np.zeros(len(KNOTS) * (sample.options.shape == "smooth"))], (groups, 1))
-    if earlier is not None:
-        before, moments[:, : earlier.likelihood.group_slots] = earlier.likelihood.split(
-            earlier.likelihood.full(earlier.free)
-        )
-        was_graded = np.zeros(len(tops), dtype=bool)
-        for bundle in earlier.likelihood.bundles:
-            was_graded[bundle.items] = bundle.kind == "graded"
-        alike = (was_graded == graded) & np.isnan(before[:, C]) & (np.abs(before[:, A]) < 4) & (sample.minority > 0)
-        rows[alike] = before[alike]
-    rows[guesses] = _with_floor(rows[guesses], reached[guesses, 0], sample.options.guessing)
-    (unit, origin), held = sample.scale, sample.is_fixed
-    values = np.column_stack([sample.fixed[:, A] * unit, sample.fixed[:, C], (sample.fixed[:, STEPS] - origin) / unit])
-    rows[held] = as_intercepts(values, graded)[held]
-    if common.any():
-        rows[common & ~held, A] = np.median(rows[common & held if (common & held).any() else common, A])
-    return rows, moments
-
-
-def _with_floor(rows: Floats, share_right: Floats, guessing: float) -> Floats:
-    """2PL items as 3PL items with about the same share right, by the probit approximation."""
-    floor = np.minimum(0.8 * guessing, share_right / 2)
-    known = (share_right - floor) / (1 - floor)
-    slope = rows[:, A] * np.sqrt(share_right / known)
-    before, after = (np.sqrt(1 + 0.35 * a**2) for a in (rows[:, A], slope))
-    rows[:, 2] = after * (rows[:, 2] / before + logit(known) - logit(share_right))
-    rows[:, A], rows[:, C] = slope, floor
-    return rows
+    return Likelihood(sample.patterns, bundles, rows.shape, held, owner, priors, _PROBE, group_slots=moments.shape[1])
 
 
 def _bounds(likelihood: Likelihood) -> tuple[Floats, Floats]:

@@ -47,8 +47,10 @@ def densities(rows: Floats, theta: Floats) -> Densities:
         logs, slopes, by_shape = -z * z / 2, -z, np.empty((len(z), 0, len(theta)))
     else:
         logs, slopes, by_shape = map(np.array, zip(*map(_smooth, rows[:, 2:], z), strict=True))
-    weights = softmax(logs, axis=1)
-    scores = np.concatenate([np.stack([-slopes / sd, -slopes * z / sd], axis=1), by_shape], axis=1)
+    weights = np.exp(logs - logs.max(axis=1, keepdims=True))
+    weights /= weights.sum(axis=1, keepdims=True)
+    by_mean = (-slopes / sd)[:, None]
+    scores = np.concatenate([by_mean, by_mean * z[:, None], by_shape], axis=1)
     return Densities(rows, theta, weights, scores - scores @ weights[:, :, None])
 
 

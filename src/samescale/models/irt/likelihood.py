@@ -6,9 +6,10 @@ which for smooth shapes are followed by the shape's coefficients.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,13 +17,16 @@ from samescale.models.core.shape import KNOTS
 from samescale.models.irt import posterior
 from samescale.models.irt.curves import STEPS, C, Curves, Kind, curves
 from samescale.models.irt.groups import densities
-from samescale.models.irt.patterns import Batch, Expanded
+from samescale.models.irt.information import gradient_products, missing_information
+from samescale.models.irt.patterns import Batch, Expanded, Patterns
 from samescale.models.irt.priors import SHAPE_PRECISION, Priors
 from samescale.numerics.arrays import Floats, Ints
 from samescale.numerics.quadrature import normal_weights
 
-KEPT_CELLS = 1 << 23
-"""Posteriors and indicators are kept between passes up to this many numbers, and computed again beyond it."""
+CONVEX = 0.8
+"""The least share of an item's expected information at which its observed information is trusted."""
+
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +45,7 @@ class Bundle:
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
-    batches: list[Batch]
+    patterns: Patterns
     bundles: list[Bundle]
     shape: tuple[int, int]
     """Of the items' part of the full vector."""
@@ -51,8 +55,10 @@ class Likelihood:
     """For each place in the full vector, its free parameter or -1. The slopes of 1PL items share one."""
     priors: Priors
     theta: Floats
-    sketch: list[Batch] | None = None
-    """A subsample from which to take the missing information, unless that has to be exact."""
+    sketch: Patterns | None = None
+    """A subsample from which to take the curvature."""
+    precision: type = np.float64
+    """Of the passes. Single precision is for finding the way, and never for a result."""
     group_slots: int = 2
 
     @cached_property
@@ -70,11 +76,26 @@ class Likelihood:
         return [bundle.items * self.shape[1] + bundle.slots[:, None] for bundle in self.bundles]
 
     @cached_property
-    def expanded(self) -> dict[Batch, list[Expanded]]:
-        """The batches' indicators, if they are few enough to keep."""
-        cells = sum(p.scores.size * len(p.categories) for batch in self.batches for p in batch.parts)
-        cells += len(self.theta) * sum(len(batch.counts) for batch in self.batches)
-        return {batch: list(batch.expanded()) for batch in self.batches} if cells <= KEPT_CELLS else {}
+    def position(self) -> Ints:
+        """For each place in the full vector, where it stands in `places`; one past the end if it is not free."""
+        position = np.full(len(self.owner), len(self.places))
+        position[self.places] = np.arange(len(self.places))
+        return position
+
+    @cached_property
+    def invented(self) -> list[Floats | None]:
+        """For each bundle, the priors' answers as (categories, items, nodes), if it has any."""
+        answers = [self.priors.answers[bundle.items, : bundle.top + 1].T[:, :, None] for bundle in self.bundles]
+        return [own * normal_weights(self.theta, 0.0, 1.0) if own.any() else None for own in answers]
+
+    @cached_property
+    def by_gradients(self) -> bool:
+        """Whether the information is taken from the outer products of the persons' gradients (Berndt et al., 1974).
+
+        Floors and shapes make long curved ridges, along which a sample's second derivatives are mostly noise.
+        """
+        ridged = self.group_slots > 2 or any(bundle.kind == "guessing" for bundle in self.bundles)
+        return ridged and self.patterns.share < 1
 
     def free(self, full: Floats) -> Floats:
         return full[self.places[self.firsts]]
@@ -88,11 +109,9 @@ class Likelihood:
         return full[:size].reshape(self.shape), full[size:].reshape(-1, self.group_slots)
 
     def gather(self, derivatives: Floats) -> Floats:
-        """A gradient or Hessian by the full vector, as one by the free parameters."""
-        for axis in range(derivatives.ndim):
-            derivatives = derivatives.take(self.places, axis)
-            if len(self.firsts) < len(self.places):
-                derivatives = np.add.reduceat(derivatives, self.firsts, axis)
+        """A gradient or Hessian by `places`, as one by the free parameters."""
+        for axis in range(derivatives.ndim * (len(self.firsts) < len(self.places))):
+            derivatives = np.add.reduceat(derivatives, self.firsts, axis)
         return derivatives
 
     def curves(self, rows: Floats) -> list[Curves]:
@@ -113,17 +132,17 @@ class Point:
         self.counts = [np.zeros(curve.chances.shape) for curve in self.curves]
         self.at_nodes = np.zeros(self.groups.weights.shape)
         self.log_likelihood = 0.0
-        self._kept = [list(self._runs(batch)) for batch in likelihood.batches] if likelihood.expanded else None
-        for batch, runs in self._passes():
-            for run in runs:
-                posterior.add_counts(batch, run, self.counts, self.at_nodes[batch.group])
-                self.log_likelihood += run.log_likelihood
+        self._log_priors = np.log(np.maximum(self.groups.weights, 1e-300))
+        for batch, found in self._passed(partial(posterior.tally, nodes=len(likelihood.theta)), likelihood.precision):
+            self.at_nodes[batch.group] += found.at_nodes
+            self.log_likelihood += found.log_likelihood
+            for part, counts in zip(batch.parts, found.counts, strict=True):
+                self.counts[part.bundle][:, part.rows] += counts
         penalty, self._prior_gradient, self._prior_curvature = likelihood.priors.at(full)
-        for bundle, curve, counts in zip(likelihood.bundles, self.curves, self.counts, strict=True):
-            if (invented := likelihood.priors.answers[bundle.items, : bundle.top + 1].T).any():
-                spread = invented[:, :, None] * normal_weights(likelihood.theta, 0.0, 1.0)
-                counts += spread
-                penalty -= float(np.vdot(spread, curve.logs))
+        for invented, curve, counts in zip(likelihood.invented, self.curves, self.counts, strict=True):
+            if invented is not None:
+                counts += invented
+                penalty -= float(np.vdot(invented, curve.logs))
         disordered = any(c.kind == "graded" and (np.diff(c.rows[:, STEPS]) >= 0).any() for c in self.curves)
         self.loss = np.inf if disordered else penalty - self.log_likelihood
 
@@ -133,29 +152,48 @@ class Point:
         for places, curve, counts in zip(self.likelihood.bundle_places, self.curves, self.counts, strict=True):
             gradient[places] -= np.einsum("ksin,kin->si", curve.scores, counts)
         self.likelihood.split(gradient)[1][:] -= np.einsum("gsn,gn->gs", self.groups.scores, self.at_nodes)
-        return self.likelihood.gather(gradient)
+        return self.likelihood.gather(gradient[self.likelihood.places])
 
     def curvature(self, *, exact: bool = False) -> tuple[Floats, Floats]:
-        """The observed information, and the information to expect if abilities were known."""
-        likelihood = self.likelihood
-        observed, expected = np.diag(self._prior_curvature), np.diag(self._prior_curvature + 1e-3)
-        for places, curve, counts in zip(likelihood.bundle_places, self.curves, self.counts, strict=True):
-            blocks, known = (places.T[:, :, None], places.T[:, None, :]), curve.expected_information(counts)
-            expected[blocks] += known
-            observed[blocks] += known if curve.kind == "partial" else curve.observed_information(counts)
-            if curve.kind != "partial" and not exact:
-                observed[blocks] = _convex(observed[blocks], expected[blocks])
-        groups = np.arange(len(self.full))[-self.groups.rows.size :].reshape(self.groups.rows.shape)
-        for matrix, blocks_of_groups in zip((observed, expected), self.groups.information(self.at_nodes), strict=True):
-            matrix[groups[:, :, None], groups[:, None, :]] += blocks_of_groups
-        sketch = None if exact else likelihood.sketch
-        for batch, runs in zip(sketch, map(self._runs, sketch), strict=True) if sketch else self._passes():
-            own = [likelihood.bundle_places[part.bundle][:, part.rows].ravel() for part in batch.parts]
-            places = np.concatenate([*own, groups[batch.group]])
-            observed[np.ix_(places, places)] -= posterior.missing_information(
-                batch, runs, self.curves, self.groups.scores[batch.group], exact=exact
-            )
-        return likelihood.gather(observed), likelihood.gather(expected)
+        """The observed information, and the information to expect if abilities were known.
+
+        Unless it has to be `exact`, it is only good enough to aim a step.
+        """
+        likelihood, position = self.likelihood, self.likelihood.position
+        precision = np.float64 if exact else np.float32
+        if likelihood.sketch:
+            return self._on_sketch(precision).curvature(exact=exact)
+        # What is not free goes to a last row and column, which are cut off.
+        prior = np.append(self._prior_curvature[likelihood.places], 1.0)
+        observed, expected = np.diag(prior), np.diag(prior + 1e-3)
+        groups = position[-self.groups.rows.size :].reshape(self.groups.rows.shape)
+        places = [*(position[own.T] for own in likelihood.bundle_places), groups]
+        for own, (seen, known) in zip(places, self._blocks(exact=exact), strict=True):
+            expected[own[:, :, None], own[:, None, :]] += known
+            observed[own[:, :, None], own[:, None, :]] += 0.0 if likelihood.by_gradients else seen
+
+        def of_persons(batch: Batch, runs: Iterable[posterior.Run]) -> Floats:
+            if likelihood.by_gradients:
+                return gradient_products(batch, runs, self.curves, self.groups.scores[batch.group])
+            return -missing_information(batch, runs, self.curves, self.groups.scores[batch.group], exact=exact)
+
+        for batch, found in self._passed(of_persons, precision):
+            own = np.concatenate([*(places[p.bundle][p.rows].T.ravel() for p in batch.parts), groups[batch.group]])
+            np.add.at(observed.ravel(), (own[:, None] * len(observed) + own).ravel(), found.ravel())
+        return likelihood.gather(observed[:-1, :-1]), likelihood.gather(expected[:-1, :-1])
+
+    def _blocks(self, *, exact: bool) -> Iterator[tuple[Floats, Floats]]:
+        """Each bundle's observed and expected information if abilities were known, and then the groups'."""
+        for places, curve, counts in zip(self.likelihood.bundle_places, self.curves, self.counts, strict=True):
+            known = curve.expected_information(counts)
+            seen = known if curve.kind == "partial" else curve.observed_information(counts)
+            yield seen if exact or seen is known else _convex(seen, known, self._prior_curvature[places.T]), known
+        yield self.groups.information(self.at_nodes)
+
+    def _on_sketch(self, precision: type) -> Point:
+        if not (sketch := self.likelihood.sketch):
+            return self
+        return Point(replace(self.likelihood, patterns=sketch, sketch=None, precision=precision), self.full)
 
     def shape_evidence(self) -> tuple[float, float]:
         """Against normal groups: the score statistic for smooth shapes, and its effective degrees of freedom.
@@ -166,25 +204,29 @@ class Point:
         scores = densities(rows, self.likelihood.theta).scores
         ridge = np.diag(np.append([1e-9, 1e-9], np.full(len(KNOTS), SHAPE_PRECISION)))
         information = np.tile(ridge, (len(rows), 1, 1))
-        for batch, runs in self._passes():
-            for run in runs:
-                means = scores[batch.group] @ run.posterior
-                information[batch.group] += (means * run.counts) @ means.T
+
+        def products(batch: Batch, runs: Iterable[posterior.Run]) -> Floats:
+            means = (scores[batch.group] @ run.posterior * np.sqrt(run.counts) for run in runs)
+            return sum((own @ own.T for own in means), np.zeros(ridge.shape))
+
+        for batch, found in self._on_sketch(np.float64)._passed(products, np.float64):
+            information[batch.group] += found
         inverse, total = np.linalg.inv(information)[:, 2:, 2:], np.einsum("gsn,gn->gs", scores[:, 2:], self.at_nodes)
         freedom = total.size - SHAPE_PRECISION * np.einsum("gss->", inverse)
         return float(np.einsum("gs,gst,gt->", total, inverse, total)), float(freedom)
 
-    def _runs(self, batch: Batch) -> Iterable[posterior.Run]:
-        expanded = self.likelihood.expanded.get(batch) or batch.expanded()
-        log_prior = np.log(np.maximum(self.groups.weights[batch.group], 1e-300))
-        return posterior.runs(batch, expanded, self.curves, log_prior)
+    def _passed(
+        self, function: Callable[[Batch, Iterable[posterior.Run]], Found], precision: type
+    ) -> Iterator[tuple[Batch, Found]]:
+        """The function of the posteriors of each batch, or of each piece of one."""
 
-    def _passes(self) -> Iterable[tuple[Batch, Iterable[posterior.Run]]]:
-        batches = self.likelihood.batches
-        return zip(batches, self._kept or map(self._runs, batches), strict=True)
+        def of_patterns(batch: Batch, expanded: Iterable[Expanded]) -> tuple[Batch, Found]:
+            return batch, function(batch, posterior.runs(batch, expanded, self.curves, self._log_priors[batch.group]))
+
+        return self.likelihood.patterns.mapped(of_patterns, precision)
 
 
-def _convex(observed: Floats, expected: Floats) -> Floats:
+def _convex(observed: Floats, expected: Floats, prior: Floats) -> Floats:
     """Far from the optimum an item's observed information may curve the wrong way; there the expected is safer."""
-    least = np.linalg.eigvals(np.linalg.solve(expected, observed)).real.min(axis=1)
-    return np.where(least[:, None, None] < 0.4, expected, observed)
+    margin = observed - CONVEX * expected + (1 - CONVEX) * prior[:, None] * np.eye(prior.shape[1])
+    return np.where(np.linalg.eigvalsh(margin)[:, :1, None] < 0, expected, observed)

@@ -1,8 +1,8 @@
 """Responses made ready for fitting: the checks and tallies that all the IRT models share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,7 @@ from samescale.data.table import encode
 from samescale.errors import DesignError, InputError, check_choice, listing
 from samescale.models.irt.curves import STEPS, A
 from samescale.models.irt.model import IrtModel
-from samescale.models.irt.patterns import Batch, batches
+from samescale.models.irt.patterns import Patterns, patterns_of
 from samescale.numerics.arrays import Bools, Floats, Ints
 from samescale.options.irt import IrtOptions
 from samescale.options.keywords import names
@@ -60,14 +60,14 @@ class Sample:
         return [np.flatnonzero([key == own for own in keys]) for key in dict.fromkeys(keys)]
 
     @cached_property
-    def batches(self) -> list[Batch]:
-        return batches(self.categories, self.bundles)
+    def patterns(self) -> Patterns:
+        return patterns_of(self.categories, self.bundles)
 
-    def sketch(self, answers: int) -> list[Batch] | None:
-        """A subsample with about this many answers to each item; None if the sample is not much larger."""
-        stride = int(self.counts.sum(axis=1)[self.minority > 0].min(initial=1 << 40)) // answers
-        stride = min(stride, int(self.categories.responses.group_sizes.max()) // answers)
-        return [batch.thinned(min(stride, len(batch.counts) // 200)) for batch in self.batches] if stride > 1 else None
+    @cached_property
+    def sketch(self) -> Callable[[int], Patterns | None]:
+        """A subsample with about so many answers to each item; None if the sample is not much larger."""
+        sizes = self.categories.responses.group_sizes
+        return cache(partial(self.patterns.sketch, counts=self.counts, group_sizes=sizes))
 
     @cached_property
     def scale(self) -> tuple[float, float]:
