@@ -8,6 +8,8 @@ from samescale.errors import InputError, check_choice
 from samescale.numerics.arrays import Floats, Ints
 
 _QUARTIC = np.linalg.inv(np.vander(np.arange(-2, 3), increasing=True))
+NO_MASS = 22.0
+"""How far below its peak a log posterior no longer counts."""
 
 
 def check_options(ability: str, plausible_values: int) -> None:
@@ -56,12 +58,28 @@ def peak(theta: Floats, objective: Floats) -> Floats:
     return np.where(at_an_end, np.nan, theta[centre] + offset * (theta[1] - theta[0]))
 
 
+def posterior_nodes(grid: ItemGrid, items: Ints, log_prior: Floats, *, coarse: bool) -> slice:
+    """Those on which any pattern's posterior has mass; if `coarse`, only as many as its mean and SD need."""
+    logs = grid.log_probabilities[items]
+    rises, possible = np.diff(logs), (logs > -690).any(axis=2, keepdims=True)
+    # No pattern's log posterior rises faster than `most` or slower than `least`.
+    most = np.cumsum(np.append(0, rises.max(axis=1, where=possible, initial=-np.inf).sum(axis=0))) + log_prior
+    least = np.cumsum(np.append(0, rises.min(axis=1, where=possible, initial=np.inf).sum(axis=0))) + log_prior
+    last = np.flatnonzero(most > np.maximum.accumulate(most) - NO_MASS)[-1]
+    first = np.flatnonzero(least > np.maximum.accumulate(least[::-1])[::-1] - NO_MASS)[0]
+    first, last = max(first - 2, 0), min(last + 2, len(log_prior) - 1)
+    # The trapezoid rule is good to 1e-8 with a node in every SD of the sharpest posterior, and in every half logit.
+    bends = np.abs(np.diff(rises)).max(axis=1, where=possible, initial=0)
+    sharpest = max((bends.sum(axis=0) - np.diff(log_prior, 2)).max(), 10 * bends.max())
+    return slice(first, last + 1, max(int(sharpest**-0.5), 1) if coarse else 1)
+
+
 def posterior(log_likelihood: Floats, log_prior: Floats) -> Floats:
     """(rows, nodes), each row adding up to 1."""
     density = log_likelihood + log_prior
     density -= density.max(axis=1, keepdims=True)
     np.exp(np.maximum(density, -200, out=density), out=density)
-    density *= 1 / density.sum(axis=1, keepdims=True)
+    density *= 1 / (density @ np.ones((density.shape[1], 1)))
     return density
 
 

@@ -21,10 +21,13 @@ from samescale.numerics.arrays import Floats, Ints, Numbers, chunks
 from samescale.numerics.reliability import covariance_matrix, lambda2, weighted_mean
 from samescale.options.keywords import names
 
+FEW_TO_SCORE = 200
+"""For so few persons, choosing the nodes costs more than it saves."""
+
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """Log-likelihoods on the model's grid for a run of persons, who share a row if their likelihoods are alike."""
+    """Log-likelihoods on nodes of the grid for a run of persons, who share a row if their likelihoods are alike."""
 
     persons: slice
     rows: Ints
@@ -43,27 +46,35 @@ class LatentModel(Model):
     def grid(self) -> abilities.ItemGrid:
         """Wide enough for a zero or perfect score, and fine enough for all the items together."""
         items, values, (unit, centre) = np.arange(len(self.estimates.names)), self.estimates.values, self.span
-
-        def at(standard: Floats) -> abilities.ItemGrid:
-            theta, step = centre + unit * standard, 1e-3 * unit
-            curves = (self.probabilities(items, values, theta + move) for move in (-step, 0, step))
-            return abilities.item_grid(theta, step, *curves)
-
-        coarse = at(np.linspace(-30, 30, 121))
+        coarse = self._functions(items, centre + unit * np.linspace(-30, 30, 121))
         most = unit**2 * np.sort(coarse.information, axis=0)[-1000:].sum(axis=0).max()
         located = (self.difficulty(items, values) - centre) / unit
         located = np.clip(np.append(located[np.isfinite(located)], 0.0), -12, 12)
         low, high = np.floor(located.min()) - 7, np.ceil(located.max()) + 7
-        return at(np.linspace(low, high, int((high - low) * max(10, np.sqrt(most))) + 1))
+        standard = np.linspace(low, high, int((high - low) * max(10, np.sqrt(most))) + 1)
+        return self._functions(items, centre + unit * standard)
 
-    def evidence(self, items: Ints, scores: Numbers) -> Iterator[Evidence]:
+    def _functions(self, items: Ints, theta: Floats) -> abilities.ItemGrid:
+        step = 1e-3 * self.span[0]
+        around = np.concatenate([theta - step, theta, theta + step])
+        curves = self.probabilities(items, self.estimates.values[items], around)
+        return abilities.item_grid(theta, step, *np.split(curves, 3, axis=2))
+
+    def evidence(self, items: Ints, scores: Numbers, nodes: slice) -> Iterator[Evidence]:
         """For a complete (persons, items) matrix of categories. A family with a sufficient statistic has fewer rows."""
-        logs = self.grid.log_probabilities[items]
-        gains = logs[:, 1:] - logs[:, :1]
-        for span in chunks(scores):
-            chosen = scores[span, :, None] == np.arange(1, logs.shape[1])
-            log_likelihood = chosen.reshape(len(chosen), -1).astype(float) @ gains.reshape(-1, logs.shape[2])
-            log_likelihood += logs[:, 0].sum(axis=0)
+        logs = self.grid.log_probabilities[items, :, nodes]
+        gains, lowest = (logs[:, 1:] - logs[:, :1]).reshape(-1, logs.shape[2]), logs[:, 0].sum(axis=0)
+        # Without floors or graded items each answer adds a straight line, and only its slope matters.
+        straight = np.abs(np.diff(gains, 2)).max(initial=0) < 1e-11
+        slopes, line = (gains[:, -1] - gains[:, 0]) / (len(lowest) - 1), np.array([np.arange(len(lowest)), lowest])
+        for span in chunks(scores, 1 << 16):
+            chosen = scores[span, :, None] == np.arange(1, logs.shape[1], dtype=np.int8)
+            indicators = chosen.reshape(len(chosen), -1).astype(float)
+            if straight:
+                log_likelihood = np.array([indicators @ slopes, np.ones(len(chosen))]).T @ line
+            else:
+                log_likelihood = indicators @ gains
+                log_likelihood += lowest
             yield Evidence(span, np.arange(len(chosen)), log_likelihood)
 
     def information(self, items: Ints, theta: Floats) -> Floats:
@@ -90,16 +101,23 @@ class LatentModel(Model):
         ability is blank where it would be infinite.
         """
         abilities.check_options(ability, plausible_values)
-        responses, theta = as_responses(responses), self.grid.theta
+        responses = as_responses(responses)
         table = np.full((len(responses), 2 + plausible_values), np.nan)
         chance = np.random.default_rng(seed).random((len(responses), plausible_values))
         for block in self.scored_blocks(responses):
             group = responses.groups[responses.booklets.group[block.booklet]]
             weight = abilities.warm_weight(self.grid, block.items) if ability == "wle" else 0.0
             found, own_chance = np.empty((len(block.scores), table.shape[1])), chance[block.persons]
-            for part in self.evidence(block.items, block.scores):
-                if ability == "eap" or plausible_values:
-                    weights = abilities.posterior(part.log_likelihood, self.log_prior(group, prior))
+            nodes, log_prior = (
+                slice(None),
+                self.log_prior(group, prior) if ability == "eap" or plausible_values else None,
+            )
+            if ability == "eap" and log_prior is not None and len(block.scores) > FEW_TO_SCORE:
+                nodes = abilities.posterior_nodes(self.grid, block.items, log_prior, coarse=not plausible_values)
+            theta = self.grid.theta[nodes]
+            for part in self.evidence(block.items, block.scores, nodes):
+                if log_prior is not None:
+                    weights = abilities.posterior(part.log_likelihood, log_prior[nodes])
                 if plausible_values:
                     found[part.persons, 2:] = abilities.draw(theta, weights, part.rows, own_chance[part.persons])
                 if ability == "eap":
@@ -130,7 +148,7 @@ class LatentModel(Model):
         """The `expected_score`, `information` and `se` at each `theta`, on these items; by default on all."""
         rows, (unit, centre) = self.form(items), self.span
         theta = centre + unit * np.linspace(-6, 6, 121) if theta is None else np.atleast_1d(theta) * 1.0
-        information = self.information(rows, theta)
+        information = np.maximum(self._functions(rows, theta).information.sum(axis=0), 1e-300)
         table = {"theta": theta, "expected_score": self.expected_score(rows, theta), "information": information}
         return pl.DataFrame(table | {"se": information**-0.5})
 

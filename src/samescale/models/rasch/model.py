@@ -66,11 +66,12 @@ class RaschModel(LatentModel):
         low, high = ends(weights > IMPOSSIBLE)
         return -weights[np.arange(len(items)), high] / np.where(high > low, high - low, np.nan)
 
-    def evidence(self, items: Ints, scores: Numbers) -> Iterator[Evidence]:
+    def evidence(self, items: Ints, scores: Numbers, nodes: slice) -> Iterator[Evidence]:
         """The total is sufficient, so there is a row for each total that occurs."""
         totals = row_totals(scores)
         occurs = np.bincount(totals) > 0
-        yield Evidence(slice(None), (np.cumsum(occurs) - 1)[totals], self._likelihood(items, np.flatnonzero(occurs)))
+        log_likelihood = self._likelihood(items, np.flatnonzero(occurs))[:, nodes]
+        yield Evidence(slice(None), (np.cumsum(occurs) - 1)[totals], log_likelihood)
 
     def score_table(self, items: Sequence[str] | None = None, prior: tuple[float, float] | None = None) -> pl.DataFrame:
         """The `ml`, `wle` and `eap` ability, each with its `_se`, at every total on these items; by default on all.
