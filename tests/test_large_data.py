@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 from polars.testing import assert_frame_equal
 
 import samescale as ss
-from samescale.data import batches, packed, responses
+from samescale.data import batches, packed, responses, sheet
 from samescale.files import characters, text
 from samescale.models.delta import cohort
 from samescale.numerics import threads
@@ -29,6 +29,7 @@ def as_if_large(monkeypatch):
             (packed, "LARGE", 5000),
             (packed, "PIECE", 2000),
             (responses, "RUN", 500),
+            (sheet, "NUMBERED_AT_ONCE", 700),
             (cohort, "MANY_PERSONS", 100),
             (threads, "TASK", 1),
         ):

@@ -93,16 +93,18 @@ class Packed(NDArrayOperatorsMixin):
     @cached_property
     def _range(self) -> tuple[np.int8, np.int8]:
         """From the top digit down, among the cells that are still level with the lowest, and with the highest."""
-        ends = []
-        for span in chunks(self.planes[0]):
+        ends = list[int]()
+        for span in chunks(self.planes[0], 1 << 13):
             lowest = highest = complement(no_bits(1, self.width), self.width)
             low = high = 0
             for plane in self.planes[::-1]:
                 clear, raised = lowest & ~plane[span], highest & plane[span]
                 lowest, low = (clear, 2 * low) if clear.any() else (lowest, 2 * low + 1)
                 highest, high = (raised, 2 * high + 1) if raised.any() else (highest, 2 * high)
-            ends += [low, high]
-        return np.int8(min(ends)), np.int8(max(ends))
+            ends = [min([low, *ends]), max([high, *ends])]
+            if ends == [0, 2 ** len(self.planes) - 1]:
+                break
+        return np.int8(ends[0]), np.int8(ends[1])
 
     def _pieces(self) -> Iterable[Numbers]:
         for span in chunks(cast(Numbers, self), min(PIECE, 1 << 20)):

@@ -184,16 +184,20 @@ class Responses:
                 persons = span if order is None else order[span]
                 yield Block(booklet, persons, self.booklets.items[booklet, :length], self.scores[persons, :length])
 
-    def runs(self) -> list[Responses]:
-        """The persons in runs that are short enough to work on at once. They share the booklets."""
-        size = max(RUN, 1000 * len(self.booklets.form))
+    def runs(self, length: int = 1) -> list[Responses]:
+        """The persons in runs that are short enough to work on at once. They share the booklets.
+
+        `length` is in units of `RUN`.
+        """
+        size = max(length * RUN, 1000 * len(self.booklets.form))
         if len(self) <= size:
             return [self]
         return [self._of_persons(slice(first, first + size)) for first in range(0, len(self), size)]
 
     def added(self, tally: Callable[[Responses], Tally]) -> Tally:
         """The sum of a tally over the runs, each taken in a thread or on the cluster. It must not need the ids."""
-        runs = self.runs()
+        # Each booklet of a run has a fixed cost, and a tally needs little memory for each person.
+        runs = self.runs(min(len(self.booklets.form), 4))
         if len(runs) > 1:
             runs = [replace(run, persons=run.persons.clear(), kept=None) for run in runs]
         return added(tally, runs)

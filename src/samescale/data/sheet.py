@@ -14,6 +14,8 @@ from samescale.numerics.arrays import Bools, Ints, Numbers, chunks
 
 Labels = tuple[tuple[str, ...], Ints]
 """Distinct names in order of first appearance, and each row's index into them."""
+NUMBERED_AT_ONCE = 1 << 19
+"""Rows. Numbering takes about a hundred bytes for each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +90,22 @@ def leading(lengths: Ints, width: int) -> Bools:
 
 def number_rows(columns: Sequence[Numbers | pl.Series]) -> tuple[Ints, Ints]:
     """Equal rows, in which no cell is blank, get one number in order of appearance; and where each first appears."""
+    if len(columns[0]) <= NUMBERED_AT_ONCE:
+        return _number_rows(columns)
+    numbers, firsts, count = np.empty(len(columns[0]), np.int64), [], 0
+    spans = [slice(start, start + NUMBERED_AT_ONCE) for start in range(0, len(numbers), NUMBERED_AT_ONCE)]
+    for span in spans:
+        own, first = _number_rows([column[span] for column in columns])
+        numbers[span], count = own + count, count + len(first)
+        firsts.append(first + span.start)
+    candidates = np.concatenate(firsts)
+    common, first = _number_rows([column[candidates] for column in columns])
+    for span in spans:
+        numbers[span] = common[numbers[span]]
+    return numbers, candidates[first]
+
+
+def _number_rows(columns: Sequence[Numbers | pl.Series]) -> tuple[Ints, Ints]:
     # Equal rows mostly come in runs, of which only the first row needs hashing.
     changes = np.logical_or.reduce([np.asarray(column[1:] != column[:-1]) for column in columns])
     starts = np.flatnonzero(np.append(True, changes))

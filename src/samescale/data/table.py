@@ -207,7 +207,7 @@ def encode(labels: pl.Series) -> tuple[tuple[str, ...], Ints]:
         index: dict[str, int] = {}
         codes = [index.setdefault(label, len(index)) for label in labels.to_list()]
         return tuple(index), np.array(codes, dtype=np.int64)
-    names = labels.unique(maintain_order=True)
+    names = labels.unique(maintain_order=True).cast(pl.String)
     return tuple(names), labels.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64)
 
 

@@ -133,7 +133,9 @@ def grids(text: Text, separator: str, lines: list[str], compact: bool = False) -
 
 def _cells(name: str, separator: str, width: int, compact: bool, block: str) -> tuple[str, pl.DataFrame | None]:
     """The block and its cells; None if its quotation marks do not pair up."""
-    content = (block.replace(f'{separator} "', f'{separator}"') if '"' in block else block).encode()
+    # Polars searches many times faster than Python does.
+    padded = '"' in block and pl.Series([block]).str.contains(f'{separator} "', literal=True).item()
+    content = (block.replace(f'{separator} "', f'{separator}"') if padded else block).encode()
 
     def scan(lines: bytes, width: int) -> pl.LazyFrame:
         """With one column more than the lines should have, so that a row with too many cells shows."""

@@ -1,5 +1,6 @@
 """From a sheet to responses: who took which form, in which group, and what each blank means."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -36,8 +37,13 @@ class _Forms:
         """Each person's form's items."""
         return to_bits(per_form).take(self.of_person, axis=0)
 
-    def within(self, bits: Bits, per_form: Bools) -> Bits:
-        return bits if per_form.all() else bits & self.spread(per_form)
+    def keep_within(self, bits: Bits, per_form: Bools) -> Bits:
+        """In place, and in chunks: for ten million persons each copy is large."""
+        if not per_form.all():
+            allowed = to_bits(per_form)
+            for span in chunks(bits):
+                bits[span] &= allowed.take(self.of_person[span], axis=0)
+        return bits
 
 
 @dataclass(frozen=True)
@@ -45,20 +51,23 @@ class _Settled:
     given: Bits | None = None
     """None if everyone was given everything."""
     omits: Bits | None = None
+    unreached: Bits | None = None
     unsettled: str = ""
+    notices: Sequence[str] = ()
 
 
 def responses_of_sheet(sheet: Sheet, key: Key | None, reading: Reading) -> Responses:
+    """The sheet's blanks are used up."""
     count = len(sheet.items)
-    answered = complement(reduce(np.bitwise_or, sheet.blanks.values()), count) if sheet.blanks else None
-    forms = _forms(sheet, answered, key, reading)
+    forms = _forms(sheet, key, reading)
     groups, group = sheet.groups or _groups_by_form(sheet, forms)
     on_some_form = np.asarray(forms.on_form.any(axis=0))
     if not (kept := np.flatnonzero(on_some_form)).size:
         raise InputError(f"{sheet.name} holds no answers. Check that it is the right file, and the key.")
-    settled = _settle(sheet, forms, answered, reading)
+    settled = _settle(sheet, forms, reading)
+    sheet.blanks.clear()
     given = settled.given
-    booklet, first = _booklets(forms.of_person * len(groups) + group if len(forms.names) > 1 else group, given)
+    booklet, first = _booklets([group, forms.of_person] if len(forms.names) > 1 else [group], given)
     layout = np.broadcast_to(kept, (len(first), len(kept))) if given is None else _layout(given[first], on_some_form)
     # Where the only gaps are whole absent persons, the scores are in place already.
     in_place = given is None or (
@@ -85,19 +94,19 @@ def responses_of_sheet(sheet: Sheet, key: Key | None, reading: Reading) -> Respo
         scored=forms.scored[:, kept],
         groups=groups,
         sources=(sheet.name,),
-        booklets=Booklets(layout, forms.of_person[first], group[first], np.zeros_like(first)),
+        booklets=Booklets(layout, *(own[first].astype(np.int64) for own in (forms.of_person, group)), 0 * first),
         persons=sheet.persons,
         booklet=booklet,
         scores=scores,
         rows=rows,
         omits=placed(settled.omits),
-        unreached=placed(None if settled.omits is None else _declared_unreached(sheet, settled.omits)),
+        unreached=placed(settled.unreached),
         skip_not_reached=reading.skip_not_reached,
         unsettled=settled.unsettled,
         doubtful=sheet.doubtful,
         kept=sheet.kept,
         key=forms.key,
-        notices=(*(key.notices if key else ()), *sheet.notices, *_blank_notices(sheet, answered, forms, given)),
+        notices=(*(key.notices if key else ()), *sheet.notices, *settled.notices),
     )
 
 
@@ -129,19 +138,24 @@ def _groups_by_form(sheet: Sheet, forms: _Forms) -> Labels:
     large = np.bincount(forms.of_person, minlength=len(forms.names)) >= SMALLEST_GROUP
     names = [name if ok else stem(sheet.name) for name, ok in zip(forms.names, large, strict=True)]
     groups, group_of_form = encode(pl.Series(names))
-    return groups, group_of_form[forms.of_person]
+    return groups, group_of_form.astype(np.int32)[forms.of_person]
 
 
-def _forms(sheet: Sheet, answered: Bits | None, key: Key | None, reading: Reading) -> _Forms:
+def _answered(sheet: Sheet) -> Bits:
+    return complement(reduce(np.bitwise_or, sheet.blanks.values()), len(sheet.items))
+
+
+def _forms(sheet: Sheet, key: Key | None, reading: Reading) -> _Forms:
     """A form's items are those that someone on it answered or is said to have omitted, less any that are dropped."""
     names, form = sheet.forms or ((stem(sheet.name),), np.zeros(len(sheet.persons), np.int64))
     on_form = np.ones((len(names), len(sheet.items)), dtype=bool)
-    if answered is not None:
-        seen = reduce(np.bitwise_or, _declared_omits(sheet), answered)
-        if len(names) > 1:
-            seen = seen[by_label(form, len(names))]
-        starts = np.append(0, np.cumsum(np.bincount(form))[:-1])
-        on_form = from_bits(np.bitwise_or.reduceat(seen, starts), len(sheet.items))
+    if sheet.blanks:
+        seen, on_any = reduce(np.bitwise_or, _declared_omits(sheet), _answered(sheet)), no_bits(*on_form.shape)
+        for span in chunks(seen):
+            order = by_label(form[span], len(names))
+            present, starts = np.unique(form[span][order], return_index=True)
+            on_any[present] |= np.bitwise_or.reduceat(seen[span].take(order, axis=0), starts)
+        on_form = from_bits(on_any, len(sheet.items))
     low, high = (np.array([own.get(item) for item in sheet.items], dtype=float) for own in (sheet.minima, sheet.maxima))
     low[np.isnan(low)], high[np.isnan(high)] = reading.min_score, reading.max_score
     if key is None:
@@ -164,25 +178,29 @@ def _declared_omits(sheet: Sheet) -> list[Bits]:
     return [sheet.blanks[status] for status in (Status.OMITTED, Status.NOT_REACHED) if status in sheet.blanks]
 
 
-def _declared_unreached(sheet: Sheet, omits: Bits) -> Bits | None:
-    return sheet.blanks[Status.NOT_REACHED] & omits if Status.NOT_REACHED in sheet.blanks else None
-
-
-def _settle(sheet: Sheet, forms: _Forms, answered: Bits | None, reading: Reading) -> _Settled:
-    if answered is None:
+def _settle(sheet: Sheet, forms: _Forms, reading: Reading) -> _Settled:
+    if not sheet.blanks:
         return _Settled(None if forms.on_form.all() else forms.spread(forms.on_form))
-    given, omits, unsettled = forms.within(answered, forms.on_form), None, ""
+    given, omits, unreached, unsettled = _answered(sheet), None, None, ""
+    answered = from_bits(np.bitwise_or.reduce(given, keepdims=True), len(sheet.items))[0]
+    forms.keep_within(given, forms.on_form)
     if declared := _declared_omits(sheet):
-        omits = forms.within(reduce(np.bitwise_or, declared), forms.on_form)
-        given = given | omits
+        omits = forms.keep_within(reduce(np.bitwise_or, declared).copy(), forms.on_form)
+        given |= omits
+    present = count_bits(given) > 0
     if reading.blank != "not-given" and Status.BLANK in sheet.blanks:
-        present = count_bits(given) > 0
-        blank = forms.within(sheet.blanks[Status.BLANK], forms.scored)
-        blank = blank if present.all() else blank * present[:, None]
+        blank = forms.keep_within(sheet.blanks[Status.BLANK], forms.scored)
+        blank[~present] = 0
         unsettled = _doubt(sheet, forms, blank, present) if reading.blank is None else ""
         if not unsettled and blank.any():
-            omits, given = blank if omits is None else omits | blank, given | blank
-    return _Settled(None if count_bits(given).min() == len(sheet.items) else given, omits, unsettled)
+            omits = blank if omits is None else omits | blank
+            given |= blank
+    if omits is not None and Status.NOT_REACHED in sheet.blanks:
+        unreached = sheet.blanks[Status.NOT_REACHED] & omits
+    if count_bits(given).min() == len(sheet.items):
+        return _Settled(None, omits, unreached, unsettled)
+    notices = _blank_notices(sheet, answered | forms.on_form.any(axis=0), present)
+    return _Settled(given, omits, unreached, unsettled, notices)
 
 
 def _doubt(sheet: Sheet, forms: _Forms, blank: Bits, present: Bools) -> str:
@@ -209,24 +227,20 @@ def _doubt(sheet: Sheet, forms: _Forms, blank: Bits, present: Bools) -> str:
     return ""
 
 
-def _blank_notices(sheet: Sheet, answered: Bits | None, forms: _Forms, given: Bits | None) -> list[str]:
-    if answered is None or given is None:
-        return []
+def _blank_notices(sheet: Sheet, anyone: Bools, present: Bools) -> list[str]:
     notices = []
-    anyone = from_bits(np.bitwise_or.reduce(answered, keepdims=True), len(sheet.items))[0] | forms.on_form.any(axis=0)
     if not anyone.all():
         notices.append(f"nobody answered {listing(np.array(sheet.items)[~anyone])}; taken as not on the form.")
-    if absent := np.count_nonzero(count_bits(given) == 0):
+    if absent := np.count_nonzero(~present):
         notices.append(f"{counted(absent, 'wholly blank row')} taken as absent, listed but not scored.")
     return [f"{sheet.name}: {notice}" for notice in notices]
 
 
-def _booklets(cohort: Ints, given: Bits | None) -> tuple[Ints, Ints]:
+def _booklets(labels: list[Ints], given: Bits | None) -> tuple[Ints, Ints]:
     """Each person's booklet, numbered by first appearance, and each booklet's first person."""
-    if given is None and not cohort.any():
-        return cohort, np.zeros(1, dtype=np.int64)
-    columns = [cohort, *(() if given is None else given.T)]
-    return number_rows(columns)
+    if given is None and not any(own.any() for own in labels):
+        return np.zeros(len(labels[0]), np.int64), np.zeros(1, np.int64)
+    return number_rows([*labels, *(() if given is None else given.T)])
 
 
 def _layout(given: Bits, kept: Bools) -> Ints:

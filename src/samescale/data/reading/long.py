@@ -48,7 +48,7 @@ class Long:
         entries: Ints = np.zeros(1, np.int64)
         if self.key:
             entries = self.key.lookup(forms[0] if forms else [stem(table.name)], items, table.name).ravel()
-            case = item + forms[1][person] * len(items) if forms else item
+            case = item + forms[1].astype(np.int64)[person] * len(items) if forms else item
         scores, status = markers.mark(coded(table, [self.cell])[0], entries, case, table.reasons.get(self.cell, {}))
         if (row := first_true(status == Status.UNREADABLE.value)) is not None:
             marker = markers.marker(entries[case[row]] if self.key else 0, {})

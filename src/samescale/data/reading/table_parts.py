@@ -36,8 +36,13 @@ def person_labels(table: Table, person: str | None, roles: Roles) -> pl.DataFram
 
 
 def design_labels(people: pl.DataFrame, roles: Roles) -> tuple[Labels | None, Labels | None, pl.DataFrame | None]:
-    forms, groups = (encode_names(people[role]) if role in people.columns else None for role in ("form", "group"))
-    return forms, groups, people["kept"].struct.unnest() if roles.kept else None
+    def encoded(role: str) -> Labels | None:
+        if role not in people.columns:
+            return None
+        names, numbers = encode_names(people[role])
+        return names, numbers.astype(np.int32)
+
+    return encoded("form"), encoded("group"), people["kept"].struct.unnest() if roles.kept else None
 
 
 def encode_names(labels: pl.Series) -> Labels:

@@ -52,8 +52,10 @@ class Wide:
             for batch in self._batches():
                 cells = (count + batch.frame.height) * len(items)
                 limits.check_limit(batch.name, "persons times items", cells, limits.CELLS)
-                labels.append(person_labels(batch, self.choice.person, self.roles))
-                values, status = self._mark(batch, labels[-1], markers)
+                people = person_labels(batch, self.choice.person, self.roles)
+                values, status = self._mark(batch, people, markers)
+                # At four bytes each, and holding on to none of the batch's text.
+                labels.append(people.cast({role: pl.Categorical for role in ("form", "group") if role in people}))
                 highest = status.max()
                 doubled += count_double_marks(status) if highest and self.key else 0
                 for meaning, pile in blanks.items():

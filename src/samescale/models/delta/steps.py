@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from samescale.numerics.arrays import Floats, Ints, Numbers
+from samescale.data.packed import stacked
+from samescale.numerics.arrays import Floats, Ints, Numbers, chunks
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +20,10 @@ class Steps:
 
     def reached(self, scores: Numbers) -> Numbers:
         """(persons, items) scores as (persons, steps) zeros and ones."""
-        return scores if len(self.owner) == len(self.first) else scores[:, self.owner] >= self.level
+        if len(self.owner) == len(self.first):
+            return scores
+        level = self.level.astype(np.int8)
+        return stacked((scores[span].take(self.owner, axis=1) >= level).view(np.int8) for span in chunks(scores))
 
     def by_item(self, per_step: Floats) -> Floats:
         """Sums over each item's steps, along the last axis."""
