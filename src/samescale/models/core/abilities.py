@@ -67,11 +67,12 @@ def posterior_nodes(grid: ItemGrid, items: Ints, log_prior: Floats, *, coarse: b
     least = np.cumsum(np.append(0, rises.min(axis=1, where=possible, initial=np.inf).sum(axis=0))) + log_prior
     last = np.flatnonzero(most > np.maximum.accumulate(most) - NO_MASS)[-1]
     first = np.flatnonzero(least > np.maximum.accumulate(least[::-1])[::-1] - NO_MASS)[0]
-    first, last = max(first - 2, 0), min(last + 2, len(log_prior) - 1)
+    if not coarse or first == 0 or last == len(log_prior) - 1:
+        return slice(first, last + 1)
     # The trapezoid rule is good to 1e-8 with a node in every SD of the sharpest posterior, and in every half logit.
     bends = np.abs(np.diff(rises)).max(axis=1, where=possible, initial=0)
     sharpest = max((bends.sum(axis=0) - np.diff(log_prior, 2)).max(), 10 * bends.max())
-    return slice(first, last + 1, max(int(sharpest**-0.5), 1) if coarse else 1)
+    return slice(first, last + 1, max(int(sharpest**-0.5), 1))
 
 
 def posterior(log_likelihood: Floats, log_prior: Floats) -> Floats:

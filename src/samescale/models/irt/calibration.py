@@ -16,7 +16,7 @@ from samescale.errors import EstimationError, check_choice, listing
 from samescale.models.core.estimates import Estimates, Population
 from samescale.models.core.model import Convergence, Model
 from samescale.models.irt.curves import STEPS, A, C, as_difficulties
-from samescale.models.irt.estimation import FEW, Solution, final_point, owners, solve, solve_roughly
+from samescale.models.irt.estimation import FEW, TOLERANCE, Solution, final_point, owners, solve, solve_roughly
 from samescale.models.irt.likelihood import Point
 from samescale.models.irt.model import IrtModel
 from samescale.models.irt.sample import MODELS, Sample, prepare
@@ -27,6 +27,9 @@ from samescale.options.keywords import take
 
 NOT_NORMAL = 1e-5
 """The p-value below which groups get smooth shapes. A departure that is harder to see does less harm than noise."""
+
+FOR_COMPARING = 1e-6
+"""The tolerance for models that may not be chosen."""
 
 NOTICES = {
     "constant": "Everyone has the same score on {}. Such an item counts in the scores but links nothing, and its "
@@ -69,10 +72,7 @@ def fit(
     sample = prepare(responses, held, take(IrtOptions, options | {"shape": shape}))
     rough = solve_roughly(sample, "2pl") if model == "3pl" else None
     found = Fit(sample, model, solve(sample, model, rough))
-    if shape == "auto" and found.needs_shape:
-        smooth = replace(sample, options=replace(sample.options, shape="smooth"))
-        found = Fit(smooth, model, solve(smooth, model, found.solution))
-    return found.model
+    return (found.smoothed() if shape == "auto" and found.needs_shape else found).model
 
 
 def fit_nested(responses: Any, models: Sequence[str] = ("1pl", "2pl", "3pl"), **options: Any) -> Iterator[Fit]:
@@ -81,7 +81,7 @@ def fit_nested(responses: Any, models: Sequence[str] = ("1pl", "2pl", "3pl"), **
     for model in models:
         check_choice("--model", model, MODELS)
         try:
-            earlier = solve(sample, model, earlier, tolerance=1e-6)
+            earlier = solve(sample, model, earlier, FOR_COMPARING)
         except EstimationError:
             continue
         yield Fit(sample, model, earlier)
@@ -109,6 +109,11 @@ class Fit:
         """Whether the answers reject normal groups. Slopes and floors would otherwise bend to make up for them."""
         statistic, freedom = self.solution.point.shape_evidence()
         return bool(chdtrc(max(freedom, 1), statistic) < NOT_NORMAL)
+
+    def smoothed(self, tolerance: float = TOLERANCE) -> Fit:
+        """The same model with smooth shapes."""
+        sample = replace(self.sample, options=replace(self.sample.options, shape="smooth"))
+        return Fit(sample, self.name, solve(sample, self.name, self.solution, tolerance))
 
     @cached_property
     def model(self) -> IrtModel:

@@ -84,7 +84,7 @@ def solve_roughly(sample: Sample, model: str, earlier: Solution | None = None) -
         partial(_shorten, rough),
         tolerance=max(5, persons / 200),
         most=15,
-        damping=0.0 if earlier else 0.01,
+        damping=0.02 if earlier and model == "3pl" else 0.0 if earlier else 0.01,
     )
     # The last step was not tried, so it counts only if it is a short one.
     free = found.point if np.abs(found.step).max() < 0.3 else rough.free(found.last.full)

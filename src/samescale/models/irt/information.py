@@ -74,7 +74,7 @@ def _by_series(
     """
     summands, factors = _summands(batch.parts, [curve.varying_scores for curve in curves], group_scores)
     theta, size = curves[0].theta, summands[-1][0].stop
-    degrees = len(theta) // 2 if exact else 2 if size > 40 else 5
+    degrees = len(theta) // 2 if exact else 1 if size > 400 else 2 if size > 40 else 5
     negligible = NEGLIGIBLE_TERM * min(1, size / SHORT) ** 2
     total, own = np.zeros((size, size)), np.zeros((len(group_scores),) * 2)
     for run in passed:

@@ -1,7 +1,8 @@
 """Which model `auto` takes for a pair of forms, and why."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from samescale.data.categories import as_categories
 from samescale.data.responses import Responses
 from samescale.errors import EstimationError, SamescaleError, listing
 from samescale.models.core.model import Model
-from samescale.models.irt.calibration import Fit, fit_nested
+from samescale.models.irt.calibration import FOR_COMPARING, Fit, fit_nested
 from samescale.models.irt.priors import prior_weight
 from samescale.options.irt import IrtOptions
 from samescale.options.keywords import changed, flag, take
@@ -37,6 +38,8 @@ class Choice:
     reason: str
     candidates: pl.DataFrame
     """The models that were compared, if any were."""
+    smooth: bool = False
+    """Whether they were compared with smooth shapes."""
 
 
 def asked_for(name: str, together: Responses, options: Mapping[str, Any]) -> Choice:
@@ -53,7 +56,8 @@ def best_fitting(together: Responses, options: Mapping[str, Any]) -> Choice:
     choice = _lowest_aic(some, options)
     model, reason = choice.model, choice.reason
     if some is not together:
-        model = again(choice, together, options)
+        # What a sample shows of the shapes need not be tested on everyone.
+        model = again(choice, together, {**options, "shape": "smooth"} if choice.smooth else options)
         reason += f" The models were compared on {len(some):,} persons drawn at random."
     if unused := changed(take(IrtOptions if model.name == "rasch" else RaschOptions, options)):
         reason += f" It takes no {listing(map(flag, unused))}; to insist on that, name the model."
@@ -71,7 +75,7 @@ def _lowest_aic(together: Responses, options: Mapping[str, Any]) -> Choice:
     sample, settings = together.for_calibration(), _irt_settings(together, options)
     fits = list(fit_nested(sample, names, **settings))
     if settings.get("shape", "auto") == "auto" and fits and min(fits, key=_aic).needs_shape:
-        fits = list(fit_nested(sample, names, **settings | {"shape": "smooth"})) or fits
+        fits = list(_smoothed(fits)) or fits
     sizes, criteria = [_size(fit) for fit in fits], [_aic(fit) for fit in fits]
     candidates = pl.DataFrame(
         {
@@ -93,9 +97,16 @@ def _lowest_aic(together: Responses, options: Mapping[str, Any]) -> Choice:
             except EstimationError:
                 continue
         margin = ranked[place + 1][0] - criterion if place + 1 < len(ranked) else math.inf
-        return Choice(model, _reason(fit.name, [other.name for _, _, other in ranked], place, margin), candidates)
+        reason = _reason(fit.name, [other.name for _, _, other in ranked], place, margin)
+        return Choice(model, reason, candidates, fit.sample.options.shape == "smooth")
     reason = "The Rasch model was chosen because these data do not determine a richer one."
     return Choice(fit_model("rasch", together, _without(options, IrtOptions)), reason, candidates)
+
+
+def _smoothed(fits: list[Fit]) -> Iterator[Fit]:
+    for fit in fits:
+        with suppress(EstimationError):
+            yield fit.smoothed(FOR_COMPARING)
 
 
 def _size(fit: Fit) -> float:
