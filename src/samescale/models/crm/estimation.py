@@ -7,13 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from samescale.models.crm.likelihood import Posterior, Tally, tally
-from samescale.models.crm.readings import Readings
+from samescale.models.crm.readings import Readings, joined
 from samescale.models.crm.zeros import Zeros
 from samescale.numerics.arrays import Bools, Floats
 from samescale.numerics.newton import minimise
+from samescale.numerics.threads import threaded
 
 SPREAD_OF_LOG_A, TYPICAL_A = 0.3, 2.0
 """The prior that steadies a fit: the SD of log a among passages, and the centre of their mean, whose SD is 1."""
+
+THREADED = 20_000
+"""Sittings from which a pass is worth threads."""
 
 SINGULAR = 1e-6
 """An eigenvalue below this, in the information scaled to a unit diagonal, marks what the data cannot tell."""
@@ -32,9 +36,12 @@ class Problem:
     """Whether the passages' a are drawn towards each other."""
 
     def tally(self, point: Floats, curved: bool) -> Tally:
-        total = self.prior(point)
-        for part in self.parts:
-            total += tally(Posterior(point, part, self.rounding), part.weight, curved)
+        def of_part(part: Readings) -> Tally:
+            with np.errstate(**errors):
+                return tally(Posterior(point, part, self.rounding), part.weight, curved)
+
+        errors, many = np.geterr(), sum(map(len, self.parts)) > THREADED
+        total = sum(threaded(of_part, self.parts) if many else map(of_part, self.parts), self.prior(point))
         if self.zeros is not None:
             total += self.zeros.tally(Posterior(point, self.zeros.readings, self.rounding), curved)
         return total
@@ -97,7 +104,7 @@ def solve(problem: Problem, start: Floats, tolerance: float) -> Solution:
     if share < 0.3:
         rng = np.random.default_rng(1)
         parts = [_thinned(part, share, rng) if (part.weight == 1).all() else part for part in problem.parts]
-        rough = _newton(replace(problem, parts=[part for part in parts if len(part)]), start, 1e-2)
+        rough = _newton(replace(problem, parts=joined(parts).parts(1 << 15)), start, 1e-2)
         if rough.converged and not (rough.at_limit | rough.undetermined).any():
             if tolerance >= 1e-2:
                 return rough

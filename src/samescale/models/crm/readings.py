@@ -206,6 +206,11 @@ def condense(readings: Readings, booklet: Ints, chosen: Bools) -> list[Readings]
     return parts
 
 
+def joined(parts: list[Readings]) -> Readings:
+    columns = zip(*((part.items, part.group, part.lower, part.upper, part.weight) for part in parts), strict=True)
+    return Readings(*(np.concatenate(own, axis=-1) for own in columns))
+
+
 def _stand_ins(logits: Floats) -> Floats:
     mean = logits.mean(axis=1, keepdims=True)
     logits -= mean

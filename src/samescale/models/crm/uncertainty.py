@@ -6,11 +6,14 @@ import polars as pl
 from samescale.models.crm.estimation import Problem, Solution
 from samescale.models.crm.likelihood import Posterior, as_values
 from samescale.models.crm.readings import Readings
-from samescale.numerics.arrays import Floats
+from samescale.numerics.arrays import Floats, Ints
 from samescale.numerics.propagation import slot_derivatives
+from samescale.numerics.threads import in_threads
 
 FEWEST_REPEATED = 20
 """Fewer pupils than this cannot show how their sittings covary."""
+DENSE = 2048
+"""Pupils whose gradients are written out in full at a time."""
 
 
 def covariance_of_point(problem: Problem, solution: Solution, readings: Readings, persons: pl.Series) -> Floats:
@@ -20,18 +23,21 @@ def covariance_of_point(problem: Problem, solution: Solution, readings: Readings
         return bread
     from scipy import sparse
 
+    def gradients(part: Readings) -> tuple[Floats, Ints]:
+        known = Posterior(solution.point, part, problem.rounding)
+        return (known.scores * part.weight).T, known.owners.T.astype(np.int32)
+
     pupil = persons.rank("dense").to_numpy().astype(np.int32) - 1
-    known = (Posterior(solution.point, part, problem.rounding) for part in readings.parts())
-    parts = [((part.scores * part.readings.weight).T, part.owners.T.astype(np.int32)) for part in known]
+    parts = in_threads(gradients, readings.parts())
     order = np.argsort(pupil, kind="stable")
     values, owners = (np.concatenate(side)[order] for side in zip(*parts, strict=True))
     columns = 3 * owners[:, :, None] + np.arange(3, dtype=np.int32)
     starts = np.append(0, np.cumsum(np.bincount(pupil))) * values[0].size
     scores = sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=(len(starts) - 1, len(bread)))
     scores.sum_duplicates()
-    if scores.nnz > np.prod(scores.shape) / 10:
-        dense = scores.toarray()
-        meat = dense.T @ dense
+    if scores.nnz > np.prod(scores.shape) / 25:
+        spans = (slice(first, first + DENSE) for first in range(0, scores.shape[0], DENSE))
+        meat = sum(dense.T @ dense for dense in (scores[span].toarray() for span in spans))
     else:
         meat = (scores.T @ scores).toarray()
     # Fitting makes the gradients smaller than they are at the truth, as it does a regression's residuals.
