@@ -9,6 +9,7 @@ from samescale.numerics.inversion import invert
 from samescale.numerics.mantel_haenszel import stratified_counts
 from samescale.numerics.newton import increasing_root, minimise
 from samescale.numerics.percentiles import quantiles
+from samescale.numerics.piecewise import piecewise
 from samescale.numerics.propagation import error_sources
 from samescale.numerics.score_distribution import sum_derivatives, sum_distribution
 from support import largest_gap
@@ -68,6 +69,19 @@ def test_stratified_counts_equal_a_plain_count(lowest):
     assert np.array_equal(stratified_counts(scores, stratum, 6, 3), expected)
 
 
+@pytest.mark.parametrize("steepness", [1, 10, 100, 1e5])
+def test_a_piecewise_stand_in_is_the_curve_and_spares_it_where_it_is_smooth(steepness):
+    at, asked = np.linspace(-5, 5, 20_001), []
+
+    def curve(x):
+        asked.append(len(x))
+        return expit(x / 2) + expit(steepness * (x - 0.31))
+
+    found = piecewise(curve, np.linspace(-4.9, 4.9, 129))(at)
+    assert sum(asked) < len(at) / 3
+    assert largest_gap(found, curve(at)) < 1e-10
+
+
 def test_minimise_solves_each_problem_and_respects_the_box():
     centres = np.array([[3.0, -1.0], [0.5, 8.0]])
 
@@ -78,6 +92,15 @@ def test_minimise_solves_each_problem_and_respects_the_box():
     found = minimise(objective, np.zeros((2, 2)), high=5.0)
     assert found.converged.all()
     assert largest_gap(found.point, [[3, -1], [0.5, 5]]) < 1e-7
+
+
+def test_a_minimum_does_not_depend_on_the_problems_beside_it():
+    def objective(points):
+        return np.cosh(points).sum(axis=1), np.sinh(points), 2 * np.cosh(points)[:, :, None]
+
+    alone, beside = (minimise(objective, np.array(start), tolerance=1e-3) for start in ([[0.1]], [[0.1], [9.0]]))
+    assert beside.iterations > alone.iterations
+    assert beside.point[0] == alone.point[0]
 
 
 def test_error_sources_rebuild_a_singular_covariance():

@@ -33,7 +33,7 @@ class Truth:
         """P(score >= k), as (persons, items, steps)."""
         logits = self.a[items, None] * (theta[:, None, None] - self.b[items])
         if self.model == "graded" or self.b.shape[1] == 1:
-            return self.c[items, None] + (1 - self.c[items, None]) * expit(logits)
+            return self.c[items, None] + (1 - self.c[items, None]) / (1 + np.exp(-logits.clip(-700)))
         categories = softmax(np.pad(np.cumsum(logits, axis=2), ((0, 0), (0, 0), (1, 0))), axis=2)
         return 1 - np.cumsum(categories, axis=2)[..., :-1]
 
@@ -44,9 +44,9 @@ class Truth:
             logits = self.alpha[items] * (theta[:, None] - self.b[items, 0] + noise)
             return np.asarray(np.rint(self.max_score * expit(logits)), dtype=np.int32)
         scores = np.empty((len(theta), len(items)), dtype=np.int8)
-        for span in chunks(scores):
+        for span in chunks(scores, 1 << 13):
             chance = rng.random(scores[span].shape)[..., None]
-            scores[span] = (chance < self.at_least(items, theta[span])).sum(axis=2)
+            scores[span] = (chance < self.at_least(items, theta[span])).sum(axis=2, dtype=np.int8)
         return scores
 
     def table(self) -> pl.DataFrame:
@@ -61,8 +61,8 @@ class Truth:
         else:
             columns = {"item": np.array(self.names), "D": np.ones(len(self.a)), "a": self.a, "c": self.c}
             columns |= {f"b{k + 1 if steps > 1 else ''}": self.b[:, k] for k in range(steps)}
-        model = pl.lit("2pl" if self.model == "delta" else self.model).alias("model")
-        return pl.DataFrame(columns).select("item", model, pl.exclude("item"))
+        names, model = columns.pop("item").tolist(), "2pl" if self.model == "delta" else self.model
+        return pl.DataFrame({"item": names, "model": [model] * len(names)} | columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,7 +201,7 @@ def simulate_seasons(model: str, plan: Plan) -> School:
 
 
 def _ids(numbers: Ints) -> pl.Series:
-    return ("P" + pl.Series(numbers).cast(pl.String).str.zfill(5)).alias("person")
+    return pl.select(person="P" + pl.lit(pl.Series(numbers)).cast(pl.String).str.zfill(5)).to_series()
 
 
 def _draw_truth(model: str, plan: Plan, step: int, top: int, rng: np.random.Generator) -> Truth:

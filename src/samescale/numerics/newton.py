@@ -43,12 +43,13 @@ def minimise(
             system, downhill = np.where(held[:, :, None] | held[:, None, :], identity, system), downhill * ~held
         step = np.linalg.solve(system + identity * (1e-12 * system + 1e-30), downhill[..., None])[..., 0]
         converged = np.abs(step).max(axis=1) <= tolerance
-        if iteration == most or (converged | (length < 1e-9)).all():
+        if (ended := converged | (length < 1e-9)).all() or iteration == most:
             break
-        trial = (point + length[:, None] * step).clip(low, high)
+        # One that has ended stays put, so that no answer depends on the problems beside it.
+        trial = (point + np.where(ended[:, None], 0.0, length[:, None] * step)).clip(low, high)
         trial_loss, trial_gradient, trial_curvature = objective(trial)
         better = trial_loss <= loss + 1e-13 * np.abs(loss)
-        length = np.where(better, np.minimum(1.0, 2 * length), length / 4)
+        length = np.where(better & ~ended, np.minimum(1.0, 2 * length), length / 4)
         if better.all():
             point, loss, gradient, curvature = trial, trial_loss, trial_gradient, trial_curvature
         else:

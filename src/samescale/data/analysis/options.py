@@ -38,38 +38,44 @@ class Levels:
 
 @dataclass(frozen=True, eq=False)
 class OptionCounts:
-    """Persons by (option, level of the total), and the score on the other items that each such cell stands for."""
+    """Persons by (option, level of the total), and the score on the other items that each such cell stands for.
+
+    `counts` may have a first axis more, for items whose cells stand for the same scores.
+    """
 
     counts: Floats
     rest: Floats
 
     @cached_property
     def sizes(self) -> Floats:
-        sizes: Floats = self.counts.sum(axis=1)
+        sizes: Floats = self.counts.sum(axis=-1)
         return sizes
 
     @cached_property
     def mean_rest(self) -> Floats:
-        means: Floats = (self.counts * self.rest).sum(axis=1) / np.where(self.sizes > 0, self.sizes, np.nan)
+        means: Floats = (self.counts * self.rest).sum(axis=-1) / np.where(self.sizes > 0, self.sizes, np.nan)
         return means
 
     @property
     def correlations(self) -> Floats:
         """Of choosing each option with the rest."""
-        persons = max(self.sizes.sum(), 1)
-        mean, share = (self.counts * self.rest).sum() / persons, self.sizes / persons
-        spread = (self.counts * (self.rest - mean) ** 2).sum() / persons * (1 - share)
+        persons = np.maximum(self.sizes.sum(axis=-1, keepdims=True), 1)
+        mean, share = (self.counts * self.rest).sum(axis=(-2, -1))[..., None] / persons, self.sizes / persons
+        spread = (
+            (self.counts * (self.rest - mean[..., None]) ** 2).sum(axis=(-2, -1))[..., None] / persons * (1 - share)
+        )
         found: Floats = (self.mean_rest - mean) * np.sqrt(share / np.where(spread > 1e-9, spread, np.nan))
         return found
 
     def by_ability(self, groups: int) -> Floats:
         """Persons by (option, group), in groups of one size. Those who tie across a boundary are shared out."""
         values, level = np.unique(self.rest, return_inverse=True)
-        counts = np.zeros((len(self.counts), len(values)))
-        np.add.at(counts, (np.arange(len(counts))[:, None], level.reshape(self.rest.shape)), self.counts)
-        sizes = counts.sum(axis=0)
-        below = np.linspace(0, sizes.sum(), groups + 1) - (np.cumsum(sizes) - sizes)[:, None]
-        shared: Floats = counts @ np.diff(np.clip(below / np.maximum(sizes, 1)[:, None], 0, 1), axis=1)
+        counts = np.zeros((*self.counts.shape[:-1], len(values)))
+        for option, levels in enumerate(level.reshape(self.rest.shape)):
+            counts[..., option, levels] = self.counts[..., option, :]
+        sizes = counts.sum(axis=-2)[..., None]
+        below = np.linspace(0, 1, groups + 1) * sizes.sum(axis=-2, keepdims=True) - (sizes.cumsum(axis=-2) - sizes)
+        shared: Floats = counts @ np.diff(np.clip(below / np.maximum(sizes, 1), 0, 1), axis=-1)
         return shared
 
 
@@ -133,7 +139,10 @@ def _coded(cells: pl.Series) -> tuple[list[str], Ints]:
 
 def _scores(form: FormScores, column: int) -> tuple[list[str], Floats, Ints] | None:
     scores = np.ascontiguousarray(form.scores[:, column])
-    values = pl.Series(scores).unique().sort().to_numpy()
+    if scores.dtype.kind in "iu" and int(high := scores.max()) - int(low := scores.min()) < 2:
+        values = np.array([low, high] if high > low else [low])
+    else:
+        values = np.unique(scores)
     if len(values) > MOST_OPTIONS:
         return None
     chosen = sum((scores >= value for value in values[1:]), np.zeros(len(scores), np.int8))
@@ -154,13 +163,19 @@ def option_table(forms: Sequence[tuple[FormScores, pl.DataFrame]]) -> pl.DataFra
 
 
 def _option_rows(form: FormScores, answers: pl.DataFrame, groups: int) -> Iterator[tuple[object, ...]]:
-    levels = levels_of(form.totals)
-    for column, name in enumerate(form.names):
-        if not form.sizes[column] or (choices := choices_of(form, column, answers)) is None:
-            continue
-        table = count_options(choices, levels, form.scored[column])
-        shares = np.column_stack([table.sizes, table.by_ability(groups) * groups]) / form.sizes[column]
-        figures = np.column_stack([shares[:, 0], table.correlations, table.mean_rest, shares[:, 1:]]).tolist()
-        for label, points, size, row in zip(choices.labels, choices.points, table.sizes, figures, strict=True):
-            if size or points:
-                yield name, form.name, label, float(points), int(size), *row
+    levels, counted = levels_of(form.totals), {}
+    alike: dict[bytes, list[int]] = {}
+    for column in range(len(form.names)):
+        if form.sizes[column] and (choices := choices_of(form, column, answers)) is not None:
+            counted[column] = choices.labels, choices.points, count_options(choices, levels, form.scored[column])
+            alike.setdefault(counted[column][2].rest.tobytes(), []).append(column)
+    figures: dict[int, list[list[float]]] = {}
+    for columns in alike.values():
+        table = OptionCounts(np.array([counted[column][2].counts for column in columns]), counted[columns[0]][2].rest)
+        shares = np.dstack([table.sizes, table.by_ability(groups) * groups]) / form.sizes[columns, None, None]
+        found = np.dstack([table.sizes, shares[..., 0], table.correlations, table.mean_rest, shares[..., 1:]])
+        figures |= dict(zip(columns, found.tolist(), strict=True))
+    for column, (labels, points, _) in counted.items():
+        for label, score, (size, *row) in zip(labels, points.tolist(), figures[column], strict=True):
+            if size or score:
+                yield form.names[column], form.name, label, float(score), int(size), *row

@@ -95,7 +95,11 @@ def choose_columns(table: Table, roles: Roles, key: Key | None, reading: Reading
     if table.maxima:
         return Choice(chosen_items(list(table.maxima), table.name, reading), roles.person)
     step = table.frame.height // SAMPLE
-    sample = Table(table.frame.gather_every(step) if step > 1 else table.frame, table.name, decimal=table.decimal)
+    sample = Table(
+        table.frame[np.arange(0, table.frame.height, step)] if step > 1 else table.frame,
+        table.name,
+        decimal=table.decimal,
+    )
     found = Strangers({})
     if key is not None:
         aside = dict.fromkeys(_not_in_key(sample, columns, key, reading), "not in the key")

@@ -8,9 +8,12 @@ import numpy as np
 from samescale.models.core.model import Model, Scoring
 from samescale.numerics.arrays import Bools, Floats, Ints
 from samescale.numerics.inversion import invert
+from samescale.numerics.piecewise import piecewise
 from samescale.numerics.propagation import error_sources, slot_derivatives
 
 _NODES = np.linspace(-1, 1, 129)
+MANY = 300
+"""For more scores than this, it pays to tabulate the curves."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +30,7 @@ class Mapped:
 def ability_at(model: Model, items: Ints, scores: Floats) -> Floats:
     """The inverse of a form's characteristic curve."""
     scoring = model.scoring(items)
-    return _inverse(model, _curve(model, items, scoring), scoring, scores)
+    return _inverse(model, _curve(model, items, scoring, scores), scoring, scores)
 
 
 def out_of_reach(model: Model, theta: Floats) -> Bools:
@@ -43,7 +46,7 @@ def through_curves(model: Model, source: Ints, target: Ints, scores: Floats) -> 
     (Kolen and Brennan, 2004, chapter 6).
     """
     from_scoring, to_scoring = model.scoring(source), model.scoring(target)
-    from_curve, to_curve = _curve(model, source, from_scoring), _curve(model, target, to_scoring)
+    from_curve, to_curve = _curve(model, source, from_scoring, scores), _curve(model, target, to_scoring, scores)
     theta = _inverse(model, from_curve, from_scoring, scores)
     around = np.concatenate([theta, theta + 1e-4, theta - 1e-4])
     given, given_up, given_down = from_curve(around).reshape(3, -1)
@@ -93,12 +96,21 @@ def _curve_derivatives(model: Model, items: Ints, theta: Floats) -> Floats:
     return slot_derivatives(lambda v: model.true_scores(items, v, theta, scoring), model.estimates.values[items])
 
 
-def _curve(model: Model, items: Ints, scoring: Scoring) -> Callable[[Floats], Floats]:
+def _curve(model: Model, items: Ints, scoring: Scoring, scores: Floats) -> Callable[[Floats], Floats]:
+    """The form's characteristic curve, for work on these scores."""
     values = model.estimates.values[items]
-    return lambda theta: model.true_scores(items, values, theta, scoring).sum(axis=0)
+
+    def curve(theta: Floats) -> Floats:
+        return model.true_scores(items, values, theta, scoring).sum(axis=0)
+
+    return piecewise(curve, _nodes(model)) if len(scores) > MANY else curve
 
 
 def _inverse(model: Model, curve: Callable[[Floats], Floats], scoring: Scoring, scores: Floats) -> Floats:
-    unit, centre = model.span
     wanted = np.where(scores <= scoring.grid[0], -np.inf, np.where(scores >= scoring.grid[-1], np.inf, scores))
-    return invert(curve, centre + unit * np.sinh(_NODES * np.arcsinh(model.reach)), wanted, 1e-9 * unit)
+    return invert(curve, _nodes(model), wanted, 1e-9 * model.span[0])
+
+
+def _nodes(model: Model) -> Floats:
+    unit, centre = model.span
+    return centre + unit * np.sinh(_NODES * np.arcsinh(model.reach))

@@ -70,10 +70,17 @@ def tabulated(function: Callable[[Floats], Sequence[Floats]], d: Floats) -> list
 
 
 def fit_functions(kind: str, right: Floats, persons: Floats) -> tuple[Functions, dict[str, Floats]]:
-    """Fit all steps together, from (steps, knots) tallies. Also returns standard errors and fit.
+    """Fit all steps, from (steps, knots) tallies. Also returns standard errors and fit.
 
     Each person is split between two knots, so a sum over knots equals the sum over persons to about 1e-6.
     """
+    # A few steps at a time stay in the cache, and one that is slow to converge holds up only those.
+    parts = [_fit_steps(kind, right[rows], persons[rows]) for rows in chunks(right, 1 << 14)]
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return Functions(kind, *(columns.pop(name) for name in "abc")), columns
+
+
+def _fit_steps(kind: str, right: Floats, persons: Floats) -> dict[str, Floats]:
     free = _FREE[kind]
     used = persons.any(axis=0) & (KNOTS > 0) & ((KNOTS < 1) | (kind == "regression"))
     share = right.sum(axis=1) / persons.sum(axis=1)
@@ -134,7 +141,11 @@ def fit_functions(kind: str, right: Floats, persons: Floats) -> tuple[Functions,
     functions = Functions(kind, np.where(flat, np.nan, a), np.where(flat, np.nan, b), np.where(flat, share, c))
     errors = {"a_se": spreads[1], "b_se": b_se, "c_se": spreads[2]}
     statistics = {name: np.where(unsure, np.nan, error) for name, error in errors.items()}
-    return functions, statistics | {"fit": _misfit(functions, right, persons)}
+    return (
+        {"a": functions.a, "b": functions.b, "c": functions.c}
+        | statistics
+        | {"fit": _misfit(functions, right, persons)}
+    )
 
 
 def _misfit(functions: Functions, right: Floats, persons: Floats) -> Floats:
