@@ -67,8 +67,8 @@ class LatentModel(Model):
         # Without floors or graded items each answer adds a straight line, and only its slope matters.
         straight = np.abs(np.diff(gains, 2)).max(initial=0) < 1e-11
         slopes, line = (gains[:, -1] - gains[:, 0]) / (len(lowest) - 1), np.array([np.arange(len(lowest)), lowest])
-        for span in chunks(scores, 1 << 16):
-            chosen = scores[span, :, None] == np.arange(1, logs.shape[1], dtype=np.int8)
+        for span in chunks(scores):
+            chosen = scores[span][:, :, None] == np.arange(1, logs.shape[1], dtype=np.int8)
             indicators = chosen.reshape(len(chosen), -1).astype(float)
             if straight:
                 log_likelihood = np.array([indicators @ slopes, np.ones(len(chosen))]).T @ line
@@ -108,10 +108,8 @@ class LatentModel(Model):
             group = responses.groups[responses.booklets.group[block.booklet]]
             weight = abilities.warm_weight(self.grid, block.items) if ability == "wle" else 0.0
             found, own_chance = np.empty((len(block.scores), table.shape[1])), chance[block.persons]
-            nodes, log_prior = (
-                slice(None),
-                self.log_prior(group, prior) if ability == "eap" or plausible_values else None,
-            )
+            log_prior = self.log_prior(group, prior) if ability == "eap" or plausible_values else None
+            nodes = slice(None)
             if ability == "eap" and log_prior is not None and len(block.scores) > FEW_TO_SCORE:
                 nodes = abilities.posterior_nodes(self.grid, block.items, log_prior, coarse=not plausible_values)
             theta = self.grid.theta[nodes]
