@@ -1,11 +1,11 @@
 """Persons who were given the same items, and their scores as a complete matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from samescale.numerics.arrays import Ints, Numbers
+from samescale.numerics.arrays import Bools, Ints, Numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +26,29 @@ class Booklets:
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """One booklet's persons, as a complete matrix."""
+    """One booklet's persons, as a complete matrix; or, with `given`, persons of one group's many small booklets."""
 
     booklet: int
+    """If there are several, the first."""
     persons: Ints | slice
     items: Ints
     scores: Numbers
+    """0 where not given."""
+    counted: Bools
+    """Per item, whether it counts in the score."""
+    given: Bools | None = None
+    """Like `scores`."""
+
+    def scored(self) -> "Block | None":
+        """Without the trial items, and the persons who have no others. None if nothing is left."""
+        if self.counted.all() or not self.counted.any():
+            return self if self.counted.any() else None
+        kept = self.counted
+        block = replace(self, items=self.items[kept], scores=self.scores[:, kept], counted=kept[kept])
+        if self.given is None or isinstance(self.persons, slice):
+            return block
+        left = (given := self.given[:, kept]).any(axis=1)
+        return replace(block, persons=self.persons[left], scores=block.scores[left], given=given[left])
 
 
 def by_label(labels: Ints, count: int) -> Ints:

@@ -18,7 +18,7 @@ from samescale.data.responses import Responses
 from samescale.data.table import Table
 from samescale.errors import InputError, counted
 from samescale.models.core.estimates import NARROWEST, Estimates
-from samescale.numerics.arrays import Floats, Ints
+from samescale.numerics.arrays import Bools, Floats, Ints
 from samescale.options.reading import Reading
 
 FOR_RELIABILITY = 1_000_000
@@ -131,18 +131,17 @@ class Model(ABC):
         for run in responses.runs():
             next(self.scored_blocks(run), None)
 
-    def scored_blocks(self, responses: Responses) -> Iterator[Block]:
+    def scored_blocks(self, responses: Responses, pooled: Bools | None = None) -> Iterator[Block]:
         """Each booklet's scored items as rows of the estimates, and its scores as categories.
 
-        Items that the model lacks, and scores that are not whole or not in range, are refused.
+        Items that the model lacks, and scores that are not whole or not in range, are refused. `pooled` is as in
+        `Responses.blocks`.
         """
         rows = self.estimates.rows_for(responses)
         bounds = (np.append(bound, np.nan)[rows] for bound in (self.estimates.low, self.estimates.high))
-        for block in against_bounds(responses, *bounds).blocks():
-            if (counts := responses.counts_in_score[block.booklet, : len(block.items)]).all():
-                yield replace(block, items=rows[block.items])
-            elif counts.any():
-                yield replace(block, items=rows[block.items[counts]], scores=block.scores[:, counts])
+        for block in against_bounds(responses, *bounds).blocks(pooled):
+            if scored := block.scored():
+                yield replace(scored, items=rows[scored.items])
 
     @property
     def groups(self) -> pl.DataFrame:
