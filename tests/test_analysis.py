@@ -228,3 +228,18 @@ def test_tiny_and_constant_data_give_a_report(cli, rows):
     written = cli.run("analyze", cli.file("a.csv", patterns(*rows)), "--out", "out")
     assert written["items"].height == len(rows[0])
     assert "item statistics are rough" in written.notices
+
+
+@pytest.mark.parametrize("not_given", [0.0, 0.1])
+def test_blanks_and_options_of_a_long_form_equal_a_plain_count(not_given, monkeypatch):
+    monkeypatch.setattr("samescale.data.analysis.options.THREAD_CELLS", 1000)
+    rng = np.random.default_rng(8)
+    cells = rng.choice(["A", "B", "C", "", "9"], (300, 70), p=[0.4 - not_given, 0.2, 0.1, 0.3, not_given])
+    frame = pl.DataFrame(cells, [f"Q{k}" for k in range(70)], orient="row")
+    result = ss.analyze(frame, key=["A"] * 70, not_given_codes="9")
+    given, blank = (cells != "9").sum(axis=0), cells == ""
+    unreached = blank & (np.isin(cells, ["A", "B", "C"])[:, ::-1].cumsum(axis=1)[:, ::-1] == 0)
+    assert largest_gap(result.items["not_reached"], unreached.sum(axis=0) / given) < 1e-12
+    assert largest_gap(result.items["omitted"], (blank & ~unreached).sum(axis=0) / given) < 1e-12
+    for option, cell in (("B", "B"), ("(blank)", "")):
+        assert result.options.filter(option=option)["n"].to_list() == (cells == cell).sum(axis=0).tolist()

@@ -1,12 +1,12 @@
 """Responses form by form, as plain matrices."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from samescale.data.bits import Bits, from_bits
+from samescale.data.bits import count_bits, from_bits, has_bit
 from samescale.data.packed import row_totals
 from samescale.data.pair import NEW_SUFFIX
 from samescale.data.responses import Responses
@@ -65,14 +65,32 @@ class FormScores:
     @cached_property
     def omitted(self) -> Bools | None:
         """Blanks that were scored as wrong, reached or not."""
-        return self._unpacked(self.responses.omits)
+        bits = self.responses.omits
+        return None if bits is None else self.spread(from_bits(self._own(bits), self.responses.scores.shape[1]))
 
-    @cached_property
-    def unreached(self) -> Bools | None:
-        if self.responses.omits is None:
-            return None
-        everyone = len(self.persons) == len(self.responses)
-        return self.spread((self.responses if everyone else self.responses.take(self.persons)).not_reached())
+    def omitted_on(self, column: int) -> Bools | None:
+        """A column of `omitted`, if possible without unpacking the others."""
+        if self.responses.omits is not None and self._complete:
+            marked: Bools = self._own(self.responses.omits[:, column // 64]) & np.uint64(1 << column % 64) != 0
+            return marked
+        return None if self.omitted is None else self.omitted[:, column]
+
+    @property
+    def blanks(self) -> tuple[Floats, Floats]:
+        """For each item, the number of blanks that were scored as wrong; and of those that were not reached."""
+        responses, blank, unreached = self.responses, *np.zeros((2, len(self.items)))
+        for span in chunks(self.scores, 1 << 23):
+            part = replace(self, persons=self.persons[span])
+            if responses.omits is None or part.omitted is None:
+                break
+            blank += column_sums(part.omitted)
+            if responses.unreached is None:
+                stopped = has_bit(responses.omits, part.persons, responses.booklets.lengths[part._booklet] - 1)
+            else:
+                stopped = count_bits(responses.unreached[part.persons]) > 0
+            if len(persons := part.persons[stopped]):
+                unreached += column_sums(replace(self, persons=persons).spread(responses.take(persons).not_reached()))
+        return blank, unreached
 
     @cached_property
     def sizes(self) -> Ints:
@@ -136,9 +154,6 @@ class FormScores:
     def _own(self, rows: Numbers) -> Numbers:
         first, last = self.persons[0], self.persons[-1]
         return rows[first : last + 1] if last - first + 1 == len(self.persons) else rows[self.persons]
-
-    def _unpacked(self, bits: Bits | None) -> Bools | None:
-        return None if bits is None else self.spread(from_bits(self._own(bits), self.responses.scores.shape[1]))
 
 
 def forms_of(responses: Responses) -> Iterator[FormScores]:

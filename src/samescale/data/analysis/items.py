@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from samescale.data.analysis.forms import FormScores, column_sums
+from samescale.data.analysis.forms import FormScores
 from samescale.numerics.arrays import Bools, Floats, chunks
 from samescale.numerics.reliability import alpha, alpha_without_each, covariance_matrix, hoyt, lambda2
 
@@ -59,7 +59,7 @@ class FormStatistics:
         """A row per item. A trial item is correlated with the whole total, of which it is no part."""
         form, found = self.form, discrimination(self.form, self.form.given)
         (low, high), sizes = form.bounds, np.where(form.sizes > 0, form.sizes, np.nan)
-        blank, unreached = (0 * sizes if m is None else column_sums(m) for m in (form.omitted, form.unreached))
+        blank, unreached = form.blanks
         without = np.full(len(sizes), np.nan)
         if self._covariance is not None:
             without[form.scored] = alpha_without_each(self._covariance)

@@ -9,12 +9,14 @@ import polars as pl
 from scipy.special import ndtri
 
 from samescale.data.analysis.forms import FormScores
-from samescale.numerics.arrays import Floats, Ints
+from samescale.numerics.arrays import Bools, Floats, Ints
+from samescale.numerics.threads import in_threads
 
 BLANK, OTHER = "(blank)", "(other)"
 MOST_OPTIONS = 12
 """Per item. Rarer answers are pooled, and an item with more scores than this is taken as continuous."""
 MOST_LEVELS = 500
+THREAD_CELLS = 1 << 23
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,38 +105,39 @@ def count_options(choices: Choices, levels: Levels, scored: bool) -> OptionCount
 def choices_of(form: FormScores, column: int, answers: pl.DataFrame) -> Choices | None:
     """The options chosen if `answers` has them, and else the scores. None for an item with very many scores."""
     name, key = form.columns[column], form.keys[column]
-    found = _answers(form, column, key.split("|"), answers[name]) if key and name in answers else _scores(form, column)
-    if found is None:
+    omitted = form.omitted_on(column)
+    if key and name in answers:
+        labels, points, chosen = _answers(form, column, key.split("|"), answers[name], omitted)
+    elif found := _scores(form, column):
+        labels, points, chosen = found
+    else:
         return None
-    labels, points, chosen = found
-    if form.omitted is not None:
-        chosen[form.omitted[:, column]] = len(labels) + 1
+    if omitted is not None:
+        chosen[omitted] = len(labels) + 1
     if form.given is not None:
         chosen[~form.given[:, column]] = len(labels) + 2
     return Choices([*labels, OTHER, BLANK], np.append(points, (0, 0)), chosen)
 
 
-def _answers(form: FormScores, column: int, keyed: list[str], cells: pl.Series) -> tuple[list[str], Floats, Ints]:
+def _answers(
+    form: FormScores, column: int, keyed: list[str], cells: pl.Series, omitted: Bools | None
+) -> tuple[list[str], Floats, Ints]:
     own = cells if len(form.persons) == len(cells) else cells.gather(form.persons)
-    spellings, spelling = _coded(own)
-    answered = np.ones(len(own), dtype=bool) if form.given is None else form.given[:, column]
-    answered = answered if form.omitted is None else answered & ~form.omitted[:, column]
-    sizes = np.bincount(spelling if answered.all() else spelling[answered], minlength=len(spellings))
-    common = [spellings[k] for k in np.argsort(-sizes, kind="stable") if sizes[k] and spellings[k] not in keyed]
+    # A categorical column's codes, from 1, with 0 for a blank.
+    codes = (own.to_physical() + 1).fill_null(0).to_numpy().astype(np.intp)
+    sizes, row = np.bincount(codes), np.zeros(codes.max() + 1, np.intp)
+    row[codes] = np.arange(len(codes))
+    occurring = np.flatnonzero(sizes)
+    spellings = {code: text or "" for code, text in zip(occurring.tolist(), own[row[occurring]].to_list(), strict=True)}
+    for left_out in (omitted, None if form.given is None else ~form.given[:, column]):
+        if left_out is not None:
+            sizes -= np.bincount(codes[left_out], minlength=len(sizes))
+    ranked = sorted(spellings, key=lambda code: (-sizes[code], spellings[code]))
+    common = [spellings[code] for code in ranked if sizes[code] and spellings[code] not in keyed]
     labels = sorted([*keyed, *common[: max(MOST_OPTIONS - len(keyed), 1)]], key=lambda label: (len(label), label))
-    place = {label: k for k, label in enumerate(labels)}
-    option = np.array([place.get(text, len(labels)) for text in spellings], dtype=np.int16)
-    return labels, np.isin(labels, keyed) * form.bounds[1][column], option[spelling]
-
-
-def _coded(cells: pl.Series) -> tuple[list[str], Ints]:
-    """A categorical column's spellings, the first of them blank, and each row's index into them."""
-    distinct = cells.unique().drop_nulls()
-    codes = distinct.to_physical().to_numpy()
-    blank = int(codes.max(initial=0)) + 1
-    index = np.zeros(blank + 1, np.int32)
-    index[codes] = np.arange(1, len(codes) + 1)
-    return ["", *distinct], index[cells.to_physical().fill_null(blank).to_numpy()]
+    place, option = {label: k for k, label in enumerate(labels)}, np.zeros(len(sizes), np.int16)
+    option[occurring] = [place.get(text, len(labels)) for text in spellings.values()]
+    return labels, np.isin(labels, keyed) * form.bounds[1][column], option.take(codes)
 
 
 def _scores(form: FormScores, column: int) -> tuple[list[str], Floats, Ints] | None:
@@ -163,12 +166,21 @@ def option_table(forms: Sequence[tuple[FormScores, pl.DataFrame]]) -> pl.DataFra
 
 
 def _option_rows(form: FormScores, answers: pl.DataFrame, groups: int) -> Iterator[tuple[object, ...]]:
-    levels, counted = levels_of(form.totals), {}
+    levels = levels_of(form.totals)
+
+    def count(columns: range) -> dict[int, tuple[list[str], Floats, OptionCounts]]:
+        return {
+            column: (choices.labels, choices.points, count_options(choices, levels, form.scored[column]))
+            for column in columns
+            if form.sizes[column] and (choices := choices_of(form, column, answers))
+        }
+
+    every, stride = range(len(form.names)), max(THREAD_CELLS // len(form.persons), 1)
+    runs = [every[first : first + stride] for first in every[::stride]]
+    counted = {column: found for run in in_threads(count, runs) for column, found in run.items()}
     alike: dict[bytes, list[int]] = {}
-    for column in range(len(form.names)):
-        if form.sizes[column] and (choices := choices_of(form, column, answers)) is not None:
-            counted[column] = choices.labels, choices.points, count_options(choices, levels, form.scored[column])
-            alike.setdefault(counted[column][2].rest.tobytes(), []).append(column)
+    for column, (_, _, own) in counted.items():
+        alike.setdefault(own.rest.tobytes(), []).append(column)
     figures: dict[int, list[list[float]]] = {}
     for columns in alike.values():
         table = OptionCounts(np.array([counted[column][2].counts for column in columns]), counted[columns[0]][2].rest)

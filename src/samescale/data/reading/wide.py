@@ -25,9 +25,10 @@ from samescale.data.reading.table_parts import (
     plain_answers,
 )
 from samescale.data.sheet import Dense, Pile, Sheet
-from samescale.data.table import Stream, Table
+from samescale.data.table import CHARACTERS, Stream, Table
 from samescale.errors import InputError
 from samescale.numerics.arrays import Ints, Numbers
+from samescale.numerics.threads import in_threads
 from samescale.options.reading import Reading
 
 BATCH_CELLS = 1 << 24
@@ -97,7 +98,7 @@ class Wide:
         # Batches are spelt out together, since there may be hundreds of small ones.
         runs = [list(run) for _, run in groupby(parts, lambda part: (part.compact, part.frame.dtypes))]
         tables = (replace(run[0], frame=pl.concat(part.frame for part in run)) for run in runs)
-        answers = pl.concat(pl.DataFrame([plain_answers(table.cells(item)) for item in items]) for table in tables)
+        answers = pl.concat(map(_plain, tables))
         return answers if order is None else answers[order]
 
     def _batches(self) -> Iterator[Table]:
@@ -120,3 +121,16 @@ class Wide:
             marker = markers.marker(entries[form[row] if len(form) else 0, k], {})
             raise marker.refusal(batch.place(row), items[k], batch.cells(items[k])[row])
         return scores, status
+
+
+def _plain(table: Table) -> pl.DataFrame:
+    """A column of bytes is looked up, and never held as text."""
+    characters = plain_answers(pl.Series(CHARACTERS)) if table.compact else None
+
+    def plain(cells: pl.Series) -> pl.Series:
+        if characters is None or cells.dtype != pl.UInt8:
+            return plain_answers(cells)
+        return characters.gather(cells).alias(cells.name)
+
+    columns = table.frame.get_columns()
+    return pl.DataFrame(in_threads(plain, columns) if table.compact else [*map(plain, columns)])
