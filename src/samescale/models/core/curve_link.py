@@ -86,9 +86,9 @@ class CurveLoss:
         for at, point in enumerate(constants + reach * _POINTS):
             on_base = self._curves(0, self._nodes(0, point)) if self.symmetric else self._still
             gaps[:, at] = ((on_base - self._curves(1, self._nodes(1, point))) * self._roots).reshape(len(gaps), -1)
-        terms = _TO_TERMS @ gaps
-        terms = terms if self.method == "haebara" else terms.sum(axis=0) - terms
-        forms = terms @ terms.swapaxes(1, 2)
+        if self.method == "stocking-lord":
+            np.subtract(gaps.sum(axis=0), gaps, out=gaps)
+        forms = _TO_TERMS @ (gaps @ gaps.swapaxes(1, 2)) @ _TO_TERMS.T
         forms = forms.sum(axis=0) - forms if self.method == "haebara" else forms
 
         def objective(points: Floats) -> tuple[Floats, Floats, Floats]:
