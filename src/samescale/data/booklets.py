@@ -43,12 +43,15 @@ class Block:
         """Without the trial items, and the persons who have no others. None if nothing is left."""
         if self.counted.all() or not self.counted.any():
             return self if self.counted.any() else None
-        kept = self.counted
-        block = replace(self, items=self.items[kept], scores=self.scores[:, kept], counted=kept[kept])
-        if self.given is None or isinstance(self.persons, slice):
-            return block
-        left = (given := self.given[:, kept]).any(axis=1)
-        return replace(block, persons=self.persons[left], scores=block.scores[left], given=given[left])
+        block, kept = self.with_a_score(), self.counted
+        given = None if block.given is None else block.given[:, kept]
+        return replace(block, items=self.items[kept], scores=block.scores[:, kept], counted=kept[kept], given=given)
+
+    def with_a_score(self) -> "Block":
+        """Without the persons who were given only trial items."""
+        if self.given is None or isinstance(self.persons, slice) or (left := self.given @ self.counted).all():
+            return self
+        return replace(self, persons=self.persons[left], scores=self.scores[left], given=self.given[left])
 
 
 def by_label(labels: Ints, count: int) -> Ints:

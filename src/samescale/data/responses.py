@@ -194,7 +194,7 @@ class Responses:
         return small & many
 
     def _pooled(self, persons: Ints) -> Iterator[Block]:
-        booklets, counts, count = self.booklets, self.scored.any(axis=0), len(self.items)
+        booklets, counts, count = self.booklets, np.asarray(self.scored.any(axis=0)), len(self.items)
         # An item that is a trial on only some forms keeps the forms apart.
         by_form = (self.on_form & (self.scored != counts)).any()
         pool = (booklets.group * len(self.forms) + booklets.form * by_form)[self.booklet[persons]]

@@ -7,6 +7,8 @@ import numpy as np
 from samescale.numerics.arrays import Bools, Floats, Numbers, chunks
 from samescale.numerics.threads import summed
 
+FEWEST_PAIRS = 10
+
 
 def cross_products(scores: Numbers) -> Floats:
     """Of a column of ones and the columns of (persons, parts). They add up over persons, exactly for small integers."""
@@ -65,6 +67,23 @@ def lambda2(covariance: Floats) -> float:
         return float("nan")
     between = covariance - np.diag(np.diag(covariance))
     return float((between.sum() + np.sqrt(count / (count - 1) * np.square(between).sum())) / total)
+
+
+def mean_lambda2(scores: Floats, given: Bools) -> float:
+    """Lambda-2 of each person's own parts, averaged. A covariance is taken over all who were `given` both parts.
+
+    NaN if those are typically too few.
+    """
+    had = given.astype(float)
+    pairs = had.T @ had
+    centred = (scores - scores.sum(axis=0) / np.maximum(had.sum(axis=0), 1)) * had
+    covariance = centred.T @ centred / np.maximum(pairs, 1)
+    between = covariance - np.diag(np.diag(covariance))
+    shared, squares = (np.vecdot(had @ matrix, had) for matrix in (between, between**2))
+    count, total = had.sum(axis=1), shared + had @ np.diag(covariance)
+    if not (known := (count > 1) & (total > 1e-12)).any() or np.median(pairs[pairs > 0]) < FEWEST_PAIRS:
+        return float("nan")
+    return float(np.mean((shared + np.sqrt(count / np.maximum(count - 1, 1) * squares))[known] / total[known]))
 
 
 def weighted_mean(figures: list[float], sizes: list[int]) -> float:

@@ -94,7 +94,7 @@ def responses_of_sheet(sheet: Sheet, key: Key | None, reading: Reading) -> Respo
         scored=forms.scored[:, kept],
         groups=groups,
         sources=(sheet.name,),
-        booklets=Booklets(layout, *(own[first].astype(np.int64) for own in (forms.of_person, group)), 0 * first),
+        booklets=Booklets(layout, forms.of_person[first].astype(np.int64), group[first].astype(np.int64), 0 * first),
         persons=sheet.persons,
         booklet=booklet,
         scores=scores,

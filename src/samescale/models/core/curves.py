@@ -1,6 +1,6 @@
 """From a score on one form, through ability, to the score on another."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,7 +30,7 @@ class Mapped:
 def ability_at(model: Model, items: Ints, scores: Floats) -> Floats:
     """The inverse of a form's characteristic curve."""
     scoring = model.scoring(items)
-    return _inverse(model, _curve(model, items, scoring, scores), scoring, scores)
+    return _inverse(model, form_curve(model, items, scoring, scores), scoring, scores)
 
 
 def out_of_reach(model: Model, theta: Floats) -> Bools:
@@ -46,14 +46,25 @@ def through_curves(model: Model, source: Ints, target: Ints, scores: Floats) -> 
     (Kolen and Brennan, 2004, chapter 6).
     """
     from_scoring, to_scoring = model.scoring(source), model.scoring(target)
-    from_curve, to_curve = _curve(model, source, from_scoring, scores), _curve(model, target, to_scoring, scores)
+    from_curve, to_curve = (
+        form_curve(model, source, from_scoring, scores),
+        form_curve(model, target, to_scoring, scores),
+    )
     theta = _inverse(model, from_curve, from_scoring, scores)
+    return at_abilities(model, theta, scores, (from_curve, to_curve), (from_scoring.grid, to_scoring.grid))
+
+
+def at_abilities(
+    model: Model, theta: Floats, scores: Floats, curves: Sequence[Callable[[Floats], Floats]], grids: Sequence[Floats]
+) -> Mapped:
+    """The rest of `through_curves`, from the scores' abilities, and both forms' curves and possible scores."""
+    from_curve, to_curve = curves
     around = np.concatenate([theta, theta + 1e-4, theta - 1e-4])
     given, given_up, given_down = from_curve(around).reshape(3, -1)
     mapped, mapped_up, mapped_down = to_curve(around).reshape(3, -1)
     slope = (mapped_up - mapped_down) / np.maximum(given_up - given_down, 1e-300)
     beyond, side = out_of_reach(model, theta), np.where(theta < model.span[1], 0, -1)
-    source_end, target_end = from_scoring.grid[side], to_scoring.grid[side]
+    source_end, target_end = (grid[side] for grid in grids)
     run, rise = np.where(given == source_end, np.inf, given - source_end), mapped - target_end
     share = np.where(beyond, ((scores - source_end) / run).clip(0, 1), 1.0)
     return Mapped(
@@ -96,21 +107,21 @@ def _curve_derivatives(model: Model, items: Ints, theta: Floats) -> Floats:
     return slot_derivatives(lambda v: model.true_scores(items, v, theta, scoring), model.estimates.values[items])
 
 
-def _curve(model: Model, items: Ints, scoring: Scoring, scores: Floats) -> Callable[[Floats], Floats]:
+def form_curve(model: Model, items: Ints, scoring: Scoring, scores: Floats) -> Callable[[Floats], Floats]:
     """The form's characteristic curve, for work on these scores."""
     values = model.estimates.values[items]
 
     def curve(theta: Floats) -> Floats:
         return model.true_scores(items, values, theta, scoring).sum(axis=0)
 
-    return piecewise(curve, _nodes(model)) if len(scores) > MANY else curve
+    return piecewise(curve, curve_nodes(model)) if len(scores) > MANY else curve
 
 
 def _inverse(model: Model, curve: Callable[[Floats], Floats], scoring: Scoring, scores: Floats) -> Floats:
     wanted = np.where(scores <= scoring.grid[0], -np.inf, np.where(scores >= scoring.grid[-1], np.inf, scores))
-    return invert(curve, _nodes(model), wanted, 1e-9 * model.span[0])
+    return invert(curve, curve_nodes(model), wanted, 1e-9 * model.span[0])
 
 
-def _nodes(model: Model) -> Floats:
+def curve_nodes(model: Model) -> Floats:
     unit, centre = model.span
     return centre + unit * np.sinh(_NODES * np.arcsinh(model.reach))

@@ -1,5 +1,6 @@
 """Fitting the delta model: deltas per group, one scale through the anchors, then the item functions."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
@@ -22,12 +23,15 @@ from samescale.models.core.model import Model
 from samescale.models.delta import difficulty
 from samescale.models.delta.cohort import Tally, fit_cohort, tallies_of
 from samescale.models.delta.functions import KNOTS, between_knots, fit_functions
-from samescale.models.delta.model import DeltaModel, Sitting
+from samescale.models.delta.model import POOLED_BELOW, DeltaModel
 from samescale.models.delta.persons import d_scores
 from samescale.models.delta.steps import steps_of
-from samescale.numerics.arrays import Bools, Floats
+from samescale.numerics.arrays import Bools, Floats, Numbers
 from samescale.numerics.quadrature import normal_grid
 from samescale.numerics.threads import summed
+
+COMPARED = 12
+"""A cohort's largest booklets, whose persons must do alike."""
 
 
 def fit(
@@ -63,12 +67,17 @@ def fit_cohorts(categories: Categories, estimate: str = "sample", resample: floa
     small = (sizes < SMALLEST_GROUP) & (len(sizes) > 2)
     cohort_of = np.where(small, np.argmax(small) if sizes[small].sum() >= SMALLEST_GROUP else 0, np.arange(len(sizes)))
     tallies: dict[int, list[Tally]] = {}
-    for booklet, tally in tallies_of(responses, tops).items():
+    pooled = _pooled(responses)
+    for booklet, tally in tallies_of(responses, tops, pooled).items():
         tallies.setdefault(cohort_of[responses.booklets.group[booklet]], []).append(tally)
-    models = []
-    for cohort, parts in sorted(tallies.items()):
-        _check_alike(parts, responses, responses.groups[cohort])
-        found = fit_cohort(parts, tops)
+    models, scattered = [], cohort_of[responses.booklets.group[pooled]]
+    for cohort in sorted({*tallies, *scattered.tolist()}):
+        _check_alike(parts := tallies.get(cohort, []), responses, responses.groups[cohort])
+        others = None
+        if cohort in scattered:
+            own = pooled & (cohort_of[responses.booklets.group] == cohort)
+            others = responses.take(np.flatnonzero(own[responses.booklet]))
+        found = fit_cohort(parts, tops, others)
         names = tuple(responses.items[item] for item in found.items)
         steps, members = steps_of(tops[found.items]), np.flatnonzero(cohort_of == cohort)
         sizes_drawn = difficulty.resample_sizes(found.persons, resample)
@@ -90,6 +99,16 @@ def fit_cohorts(categories: Categories, estimate: str = "sample", resample: floa
         )
         models.append(DeltaModel(estimates, _notices(estimates, listing(responses.groups[g] for g in members))))
     return models
+
+
+def _pooled(responses: Responses) -> Bools:
+    """Of a group's many booklets, all but the largest few. A tally for each would take more room than the answers."""
+    sizes, group = responses.booklet_sizes, responses.booklets.group
+    order = np.lexsort((-sizes, group))
+    rank = np.empty(len(order), np.int64)
+    rank[order] = np.arange(len(order)) - np.searchsorted(group[order], group[order])
+    small = (sizes < SMALLEST_GROUP) | ((rank >= COMPARED) & (sizes < POOLED_BELOW))
+    return small & responses.small_booklets(POOLED_BELOW) & (responses.booklets.lengths > 0)
 
 
 def usable_anchors(base: DeltaModel, new: DeltaModel) -> list[str]:
@@ -186,28 +205,27 @@ def with_functions(model: DeltaModel, categories: Categories, kind: str) -> Delt
 def _knot_tallies(model: DeltaModel, responses: Responses) -> Floats:
     """(2, steps, knots): the persons who reached each step, and all who were given it."""
     rows, found = model.estimates.locate(responses.items), np.zeros((2, len(model.delta), len(KNOTS)))
-    for block in responses.blocks():
-        if (counts := responses.counts_in_score[block.booklet, : len(block.items)]).any():
-            given = model.sitting(replace(block, items=rows[block.items]))
-            persons, *right = _at_knots(model, given, counts)
-            found[0, given.rows] += right
-            found[1, given.rows] += persons
+    for block in responses.blocks(responses.small_booklets(POOLED_BELOW)):
+        if scored := (block := replace(block, items=rows[block.items])).scored():
+            given = model.sitting(block.with_a_score())
+            counted = given if scored is block else model.sitting(scored)
+            knots = _shared(model.carry(counted, model.reference, d_scores(counted.reached, counted.weights)))
+            found[0, given.rows] += knots(given.reached)
+            found[1, given.rows] += knots(np.ones((len(given.reached), 1)) if given.given is None else given.given)
     return found
 
 
-def _at_knots(model: DeltaModel, given: Sitting, counts: Bools) -> Floats:
-    """(1 + steps, knots): these persons, then those of them who reached each step, shared between the nearest knots."""
-    reached = given.reached
-    d = d_scores(reached, model.delta[given.rows], counts[given.steps.owner])
-    below, share = between_knots(model.carry(given.items[counts], model.reference, d))
+def _shared(d: Floats) -> Callable[[Numbers], Floats]:
+    """What sums a (persons, columns) matrix into (columns, knots), each person shared between the nearest two."""
+    below, share = between_knots(d)
     shares, knots = np.column_stack([1 - share, share]), np.column_stack([below, below + 1])
 
-    def tallies(rows: slice) -> Floats:
+    def tallies(matrix: Numbers, rows: slice) -> Floats:
         own = shares[rows].ravel()
         split = csc_array((own, knots[rows].ravel(), np.arange(0, len(own) + 1, 2)), (len(KNOTS), len(own) // 2))
-        return split @ reached[rows].astype(float)
+        return split @ matrix[rows].astype(float)
 
-    return np.vstack([np.bincount(knots.ravel(), shares.ravel(), len(KNOTS)), summed(tallies, reached, 1 << 19).T])
+    return lambda matrix: summed(partial(tallies, matrix), matrix, 1 << 19).T
 
 
 def _notices(estimates: Estimates, group: str) -> tuple[str, ...]:
@@ -224,7 +242,9 @@ def _notices(estimates: Estimates, group: str) -> tuple[str, ...]:
 
 def _check_alike(tallies: list[Tally], responses: Responses, group: str) -> None:
     """Refuse to pool booklets whose persons do clearly differently on the items that they share."""
-    large = sorted((t for t in tallies if t.products[0, 0] >= SMALLEST_GROUP), key=lambda t: -t.products[0, 0])[:12]
+    large = sorted((t for t in tallies if t.products[0, 0] >= SMALLEST_GROUP), key=lambda t: -t.products[0, 0])[
+        :COMPARED
+    ]
     for k, one in enumerate(large):
         for other in large[k + 1 :]:
             shared = np.intersect1d(one.items, other.items)

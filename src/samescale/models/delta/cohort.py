@@ -4,12 +4,15 @@ A delta is the share wrong. The slopes are those under which every item has its 
 rest of the test, so together they reproduce the variance of the total score.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 
-from samescale.data.booklets import by_label
+from samescale.data.booklets import Block, by_label
+from samescale.data.categories import column_counts
 from samescale.data.packed import row_totals
 from samescale.data.responses import Responses
 from samescale.models.delta import probit
@@ -46,22 +49,22 @@ class Cohort:
     covariance: Floats
 
 
-def tallies_of(responses: Responses, tops: Ints) -> dict[int, Tally]:
+def tallies_of(responses: Responses, tops: Ints, left_out: Bools) -> dict[int, Tally]:
     """By booklet."""
     found = {}
-    for booklet, products in sorted(responses.added(partial(_products_by_booklet, tops)).items()):
+    for booklet, products in sorted(responses.added(partial(_products_by_booklet, tops, left_out)).items()):
         given = booklet, slice(responses.booklets.lengths[booklet])
         items = responses.booklets.items[given]
         found[booklet] = Tally(items, responses.counts_in_score[given], steps_of(tops[items]), products)
     return found
 
 
-def _products_by_booklet(tops: Ints, responses: Responses) -> dict[int, Floats]:
+def _products_by_booklet(tops: Ints, left_out: Bools, responses: Responses) -> dict[int, Floats]:
     return {
         block.booklet: (_products_by_total if len(block.scores) > MANY_PERSONS else _products)(
-            block.scores, responses.counts_in_score[block.booklet, : len(block.items)], steps_of(tops[block.items])
+            block.scores, block.counted, steps_of(tops[block.items])
         )
-        for block in responses.blocks()
+        for block in takewhile(lambda block: block.given is None, responses.blocks(left_out))
     }
 
 
@@ -94,15 +97,27 @@ def _products_by_total(scores: Numbers, scored: Bools, steps: Steps) -> Floats:
     return fixed @ moments[0] @ fixed.T + mixed + mixed.T + by_total @ moments[2] @ by_total.T
 
 
-def fit_cohort(tallies: list[Tally], tops: Ints) -> Cohort:
-    items = np.unique(np.concatenate([part.items for part in tallies]))
+def fit_cohort(tallies: list[Tally], tops: Ints, others: Responses | None = None) -> Cohort:
+    """`others` are persons without a tally, who are gone through one by one."""
+
+    def pooled() -> Iterator[tuple[Block, Ints]]:
+        for block in () if others is None else others.blocks(np.ones(len(others.booklets.form), bool)):
+            yield block, np.searchsorted(items, block.items)
+
+    given = [] if others is None else [np.flatnonzero(np.bincount(others.booklets.items.ravel() + 1)[1:])]
+    items = np.unique(np.concatenate([*given, *(part.items for part in tallies)]))
     count, slots = len(items), 1 + int(tops[items].max())
-    places = [np.searchsorted(items, part.items) for part in tallies]
+    places: list[Ints] = [np.searchsorted(items, part.items) for part in tallies]
     persons, pairs, reached = np.zeros(count), np.zeros((count, count)), np.zeros((count, slots))
     for part, at in zip(tallies, places, strict=True):
         persons[at] += part.products[0, 0]
         pairs[np.ix_(at, at)] += part.products[0, 0] * part.scored
         reached[at[part.steps.owner], part.steps.level] += part.products[0, 1 : 1 + len(part.steps.owner)]
+    for block, at in pooled():
+        together = cross_products(np.asarray(block.given))
+        persons[at] += together[0, 1:]
+        pairs[np.ix_(at, at)] += together[1:, 1:] * block.counted
+        reached[at, 1:] += np.transpose([column_counts(block.scores >= level) for level in range(1, slots)])
     np.fill_diagonal(pairs, 0)
     shares = reached / persons[:, None]
     values = np.where(np.arange(slots) <= tops[items, None], 1 - shares, np.nan)
@@ -111,6 +126,8 @@ def fit_cohort(tallies: list[Tally], tops: Ints) -> Cohort:
     observed = np.zeros(count)
     for part, at, centring in zip(tallies, places, centrings, strict=True):
         observed[at] += centring[-len(at) :] @ part.products[0]
+    for block, at in pooled():
+        observed[at] += _item_rest_products(block, shares[at]).sum(axis=0)
     slopes, covariances, influence = _fit_slopes(values, observed, pairs, persons)
     values[:, 0] = slopes
 
@@ -121,9 +138,24 @@ def fit_cohort(tallies: list[Tally], tops: Ints) -> Cohort:
         centring[: -len(at)] /= -persons[at[part.steps.owner], None]
         rows = np.append(at[part.steps.owner] * slots + part.steps.level, at * slots)
         moments[np.ix_(rows, rows)] += centring @ part.products @ centring.T
+    for block, at in pooled():
+        terms, had = np.empty((len(block.scores), slots, len(at))), np.asarray(block.given)
+        terms[:, 0] = _item_rest_products(block, shares[at]) - had * (
+            (had * block.counted) @ covariances[np.ix_(at, at)]
+        )
+        for level in range(1, slots):
+            terms[:, level] = (had * shares[at, level] - (block.scores >= level)) / persons[at]
+        rows, flat = (at * slots + np.arange(slots)[:, None]).ravel(), terms.reshape(len(terms), -1)
+        moments[np.ix_(rows, rows)] += flat.T @ flat
     transform = np.eye(values.size)
     transform[::slots] = influence
     return Cohort(items, persons.astype(np.int64), values, transform @ moments @ transform.T)
+
+
+def _item_rest_products(block: Block, shares: Floats) -> Floats:
+    """(persons, items): each centred score times the centred total on the person's other scored items."""
+    centred = block.scores - np.asarray(block.given) * shares.sum(axis=1)
+    return centred * ((centred @ block.counted)[:, None] - centred * block.counted)
 
 
 def _centring(part: Tally, shares: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Self
@@ -15,24 +15,36 @@ from samescale.data.booklets import Block
 from samescale.data.reading.intake import as_responses
 from samescale.data.responses import Responses
 from samescale.data.table import Table
-from samescale.models.core.curves import ability_at, mapping_error, through_curves
+from samescale.models.core.curves import (
+    Mapped,
+    ability_at,
+    at_abilities,
+    curve_nodes,
+    form_curve,
+    mapping_error,
+    through_curves,
+)
 from samescale.models.core.model import FOR_RELIABILITY, Model, Scoring
 from samescale.models.delta import probit
 from samescale.models.delta.functions import Functions, tabulated
-from samescale.models.delta.persons import d_scores, latent_scores, person_fit
+from samescale.models.delta.own_forms import own_abilities
+from samescale.models.delta.persons import d_scores, latent_scores, person_fit, step_weights
 from samescale.models.delta.steps import Steps, steps_of
 from samescale.models.delta.table import estimates_of_table
-from samescale.numerics.arrays import Floats, Ints, Numbers
-from samescale.numerics.reliability import covariance_matrix, lambda2, weighted_mean
+from samescale.numerics.arrays import Bools, Floats, Ints, Numbers
+from samescale.numerics.piecewise import piece_terms
+from samescale.numerics.reliability import covariance_matrix, lambda2, mean_lambda2, weighted_mean
 from samescale.options.reading import Reading
 
 D_STEPS = 1000
 """D is tabulated in steps of 0.001."""
+POOLED_BELOW = 2000
+"""Persons. Among many booklets, a smaller one is not worth curves of its own."""
 
 
 @dataclass(frozen=True, eq=False)
 class Sitting:
-    """One booklet's scored items, in the model's terms."""
+    """A block of persons, in the model's terms."""
 
     persons: Ints | slice
     items: Ints
@@ -40,6 +52,10 @@ class Sitting:
     rows: Ints
     """The steps' rows in the model's table."""
     reached: Numbers
+    weights: Floats
+    """Of the steps in D; with `given`, by person."""
+    given: Bools | None
+    """Like `reached`, if the persons were given different items."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -154,16 +170,15 @@ class DeltaModel(Model):
         names = ["measure", "se", "true_score", "form_d", "person_fit"]
         names += ["latent", "latent_se"] if functions and functions.kind != "regression" else []
         table = np.full((len(names), len(responses)), np.nan)
-        for sitting in map(self.sitting, self.scored_blocks(responses)):
-            delta = self.delta[sitting.rows]
-            d = d_scores(sitting.reached, delta)
-            if _differs(sitting.items, scale):
-                columns = self._tabulated(partial(self._carried_over, sitting, scale), d, sitting.items, scale)
+        for sitting in self._sittings(responses):
+            d = d_scores(sitting.reached, sitting.weights)
+            if _differs(sitting, scale):
+                columns = self._tabulated(partial(self._carried_over, sitting, scale), d, sitting, scale)
             else:
-                columns = [d, *self._tabulated(partial(self._error_and_true_score, sitting), d, sitting.items)]
-            columns += [d, person_fit(sitting.reached, delta)]
+                columns = [d, *self._tabulated(partial(self._error_and_true_score, sitting), d, sitting, scale[:0])]
+            columns += [d, person_fit(sitting.reached, self.delta[sitting.rows], sitting.given)]
             if functions and functions.kind != "regression":
-                columns += latent_scores(sitting.reached, functions, sitting.rows, sitting.steps)
+                columns += latent_scores(sitting.reached, functions, sitting.rows, sitting.steps, sitting.given)
             for row, column in zip(table, columns, strict=True):
                 row[sitting.persons] = column
         return responses.roster().hstack(
@@ -173,18 +188,23 @@ class DeltaModel(Model):
     def reliability(self, responses: Any) -> float:
         """Guttman's lambda-2 of D on the weighted items; the mean over persons if booklets differ."""
         figures, sizes = [], []
-        for sitting in map(self.sitting, self.scored_blocks(as_responses(responses).sample(FOR_RELIABILITY))):
-            weighted = covariance_matrix(sitting.reached) * np.outer(*[self.delta[sitting.rows]] * 2)
-            figures.append(lambda2(sitting.steps.by_item(sitting.steps.by_item(weighted).T)))
+        responses = as_responses(responses).sample(FOR_RELIABILITY)
+        for sitting in self._sittings(responses):
+            steps, delta = sitting.steps, self.delta[sitting.rows]
+            if sitting.given is None:
+                weighted = covariance_matrix(sitting.reached) * np.outer(delta, delta)
+                figures.append(lambda2(steps.by_item(steps.by_item(weighted).T)))
+            else:
+                figures.append(mean_lambda2(steps.by_item(sitting.reached * delta), sitting.given[:, steps.first]))
             sizes.append(len(sitting.reached))
         return weighted_mean(figures, sizes)
 
     def measures(self, responses: Responses, on: Ints | None = None) -> Floats:
         """(2, persons): the columns `measure` and `form_d` of `score`, for a fraction of its work."""
         found = np.full((2, len(responses)), np.nan)
-        for sitting in map(self.sitting, self.scored_blocks(responses)):
-            d = d_scores(sitting.reached, self.delta[sitting.rows])
-            found[:, sitting.persons] = self.carry(sitting.items, self.reference if on is None else on, d), d
+        for sitting in self._sittings(responses):
+            d = d_scores(sitting.reached, sitting.weights)
+            found[:, sitting.persons] = self.carry(sitting, self.reference if on is None else on, d), d
         return found
 
     def describe_groups(self, responses: Responses, scores: Tabular) -> pl.DataFrame:
@@ -203,7 +223,7 @@ class DeltaModel(Model):
             own = responses.booklets.group == responses.groups.index(name)
             form = responses.booklets.form[np.argmax(responses.booklet_sizes * own)]
             items = self.estimates.locate(responses.form_items(form))
-            if d is not None and _differs(items, self.reference):
+            if d is not None and _other_form(items, self.reference):
                 mapped = through_curves(self, items, self.reference, np.array([d]))
                 equating[row] = (mapping_error(self, items, self.reference, mapped) or 0.0) ** 2
         return table.drop("form_d").with_columns(mean_se=(pl.col("sd") ** 2 / pl.col("n") + equating).sqrt())
@@ -211,21 +231,28 @@ class DeltaModel(Model):
     def sitting(self, block: Block) -> Sitting:
         """For a block whose items are rows of the estimates."""
         steps, rows = self._steps_of(block.items)
-        return Sitting(block.persons, block.items, steps, rows, steps.reached(block.scores))
+        given = None if block.given is None else block.given.take(steps.owner, axis=1)
+        weights = step_weights(self.delta[rows], given)
+        return Sitting(block.persons, block.items, steps, rows, steps.reached(block.scores), weights, given)
 
-    def carry(self, items: Ints, scale: Ints, d: Floats) -> Floats:
-        """D scores on the form made of `items`, as D scores on the form made of `scale`, if there is one."""
-        if not _differs(items, scale):
+    def carry(self, sitting: Sitting, scale: Ints, d: Floats) -> Floats:
+        """D scores on the sitting's items, as D scores on the form made of `scale`, if there is one."""
+        if not _differs(sitting, scale):
             return d
-        return self._tabulated(partial(self._through_curves, items, scale), d, items, scale)[0].clip(0, 1)
+        return self._tabulated(partial(self._carried, sitting, scale), d, sitting, scale)[0].clip(0, 1)
+
+    def _sittings(self, responses: Responses) -> Iterator[Sitting]:
+        return map(self.sitting, self.scored_blocks(responses, responses.small_booklets(POOLED_BELOW)))
 
     @cached_property
     def _tables(self) -> dict[tuple[str, tuple[bytes, ...]], Sequence[Floats]]:
         return {}
 
-    def _tabulated(self, function: partial[Any], d: Floats, *forms: Ints) -> list[Floats]:
-        """A table depends only on the `forms`, so it is kept for the next run of persons."""
-        key = function.func.__name__, tuple(form.astype(np.int64).tobytes() for form in forms)
+    def _tabulated(self, function: partial[Any], d: Floats, sitting: Sitting, scale: Ints) -> list[Floats]:
+        """A table depends only on the two forms, so it is kept for the next run of persons."""
+        if sitting.given is not None:
+            return list(function(d))
+        key = function.func.__name__, tuple(form.astype(np.int64).tobytes() for form in (sitting.items, scale))
 
         def remembered(at: Floats) -> Sequence[Floats]:
             if at is d:
@@ -236,29 +263,44 @@ class DeltaModel(Model):
 
         return tabulated(remembered, d)
 
-    def _through_curves(self, items: Ints, scale: Ints, d: Floats) -> list[Floats]:
-        return [through_curves(self, items, scale, d).scores]
+    def _carried(self, sitting: Sitting, scale: Ints, d: Floats) -> list[Floats]:
+        return [self._mapped(sitting, scale, d).scores]
+
+    def _mapped(self, sitting: Sitting, scale: Ints, d: Floats) -> Mapped:
+        if sitting.given is None:
+            return through_curves(self, sitting.items, scale, d)
+        (theta, own), scoring = self._own_abilities(sitting, d), self.scoring(scale)
+        return at_abilities(self, theta, d, (own, form_curve(self, scale, scoring, d)), [scoring.grid] * 2)
+
+    def _own_abilities(self, sitting: Sitting, d: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+        return own_abilities(curve_nodes(self), self._curve_terms[sitting.rows].T, sitting.weights, d)
+
+    @cached_property
+    def _curve_terms(self) -> Floats:
+        def curves(theta: Floats) -> Floats:
+            return probit.reached(self.estimates.values, theta)[self.steps.owner, self.steps.level - 1]
+
+        return piece_terms(curves, curve_nodes(self))
 
     def _carried_over(self, sitting: Sitting, scale: Ints, d: Floats) -> tuple[Floats, Floats, Floats]:
         """D, its standard error and its true score, on the form made of `scale`."""
-        carried = self.carry(sitting.items, scale, d)
+        carried = self.carry(sitting, scale, d)
         error, true_score = self._error_and_true_score(sitting, d, carried if scale is self.reference else None)
-        mapped = through_curves(self, sitting.items, scale, true_score)
+        mapped = self._mapped(sitting, scale, true_score)
         return carried, error * mapped.slope, mapped.scores
 
     def _error_and_true_score(
         self, sitting: Sitting, d: Floats, on_reference: Floats | None = None
     ) -> tuple[Floats, Floats]:
         """Equations 6 and 5 on the sitting's own form. `on_reference` is D on the reference form, if it is at hand."""
-        items, steps = sitting.items, sitting.steps
+        items, steps, weights = sitting.items, sitting.steps, sitting.weights
         if self.functions:
-            on_reference = self.carry(items, self.reference, d) if on_reference is None else on_reference
+            on_reference = self.carry(sitting, self.reference, d) if on_reference is None else on_reference
             chance = self.functions.chance(on_reference, sitting.rows)
         else:
-            reached = probit.reached(self.estimates.values[items], ability_at(self, items, d))
-            chance = reached[steps.owner, steps.level - 1].T
-        weights = np.diff(self.scoring(items).points)[steps.owner, steps.level - 1]
-        return np.sqrt(steps.variance(chance, weights)), (chance @ weights).clip(0, 1)
+            theta = ability_at(self, items, d) if sitting.given is None else self._own_abilities(sitting, d)[0]
+            chance = probit.reached(self.estimates.values[items], theta)[steps.owner, steps.level - 1].T
+        return np.sqrt(steps.variance(chance, weights)), np.vecdot(chance, weights).clip(0, 1)
 
     def _group_sums(self, responses: Responses) -> Floats:
         return _group_sums(responses, *self.measures(responses))
@@ -280,5 +322,9 @@ def _group_sums(responses: Responses, measure: Floats, d: Floats) -> Floats:
     return np.array([np.bincount(group, weights, count)[:count] for weights in (None, measure, measure**2, d)])
 
 
-def _differs(items: Ints, scale: Ints) -> bool:
+def _differs(sitting: Sitting, scale: Ints) -> bool:
+    return scale.size > 0 if sitting.given is not None else _other_form(sitting.items, scale)
+
+
+def _other_form(items: Ints, scale: Ints) -> bool:
     return scale.size > 0 and not np.array_equal(np.sort(items), np.sort(scale))
