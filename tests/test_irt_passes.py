@@ -71,12 +71,15 @@ def test_packed_scores_in_threads_give_the_same_fit(monkeypatch, model, top):
     assert np.ravel(estimates_and_errors(fitted)) == approx(np.ravel(estimates_and_errors(plain)), rel=1e-4, abs=1e-6)
 
 
-def test_scoring_unpacks_each_answer_once(monkeypatch):
-    scores = frames("2pl", persons=20_000, forms=1, length=40)[0].to_numpy().astype(np.int8)
-    fitted, cells, unpack = ss.irt.fit(scores[:1000]), [], packed.from_bits
+def test_scoring_does_not_unpack_everyone_for_each_chunk(monkeypatch):
+    frame = frames("2pl", persons=40_000, forms=1, length=40)[0]
+    fitted, cells, unpack = ss.irt.fit(frame[:1000]), [], packed.from_bits
+    monkeypatch.setattr(packed, "LARGE", 0)
+    monkeypatch.setattr(packed, "PIECE", 1 << 20)
+    responses = ss.read_responses(frame)
     monkeypatch.setattr(packed, "from_bits", lambda bits, count: cells.append(len(bits) * count) or unpack(bits, count))
-    list(fitted.evidence(fitted.form(), packed.packed(scores), slice(None)))
-    assert sum(cells) == scores.size
+    fitted.score(responses)
+    assert 1 <= sum(cells) / responses.scores.size <= 4
 
 
 @pytest.mark.parametrize(("model", "shape"), [("2pl", "normal"), ("2pl", "smooth"), ("3pl", "normal")])

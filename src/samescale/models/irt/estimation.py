@@ -1,6 +1,5 @@
 """Maximising the marginal likelihood of one model: what is free, where to start, and on which nodes."""
 
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -46,11 +45,11 @@ def solve(sample: Sample, model: str, earlier: Solution | None = None, tolerance
     likelihood = replace(rough.likelihood, sketch=sample.sketch(answers), theta=_nodes(sample, rough.likelihood, free))
     bounds, shorten, tolerance = _bounds(likelihood), partial(_shorten, likelihood), tolerance * max(persons / 200, 1)
     if likelihood.sketch and answers > FOR_AIMING:
-        nearer = replace(likelihood, patterns=likelihood.sketch, sketch=None, precision=np.float32)
+        nearer = replace(likelihood, patterns=likelihood.sketch, sketch=None)
         free = descend(nearer.at, free, bounds, shorten, tolerance=len(free), most=10).point
         likelihood = replace(likelihood, theta=_nodes(sample, likelihood, free))
     for _ in range(10):
-        most = 30 if likelihood.sketch else MOST_STEPS
+        most = 50 if likelihood.sketch else MOST_STEPS
         found = descend(likelihood.at, free, bounds, shorten, tolerance=tolerance, most=most)
         free, iterations = found.point, iterations + found.iterations
         nodes = _nodes(sample, likelihood, free)
@@ -74,7 +73,7 @@ def solve_roughly(sample: Sample, model: str, earlier: Solution | None = None) -
     likelihood = _likelihood(sample, model, earlier)
     _check_enough_items(sample, likelihood, model)
     free, persons = likelihood.free(likelihood.held), len(sample.categories.responses)
-    rough = replace(likelihood, theta=_nodes(sample, likelihood, free), precision=np.float32)
+    rough = replace(likelihood, theta=_nodes(sample, likelihood, free))
     if sketch := sample.sketch(FOR_STARTING):
         rough = replace(rough, patterns=sketch, priors=rough.priors.times(sketch.share**-2))
     found = descend(
@@ -84,7 +83,7 @@ def solve_roughly(sample: Sample, model: str, earlier: Solution | None = None) -
         partial(_shorten, rough),
         tolerance=max(5, persons / 200),
         most=15,
-        damping=0.02 if earlier and model == "3pl" else 0.0 if earlier else 0.01,
+        damping=0.02 if model == "3pl" else 0.0 if earlier else 0.01,
     )
     # The last step was not tried, so it counts only if it is a short one.
     free = found.point if np.abs(found.step).max() < 0.3 else rough.free(found.last.full)
@@ -92,13 +91,9 @@ def solve_roughly(sample: Sample, model: str, earlier: Solution | None = None) -
 
 
 def final_point(sample: Sample, solution: Solution) -> Point:
-    """The estimates' own point, with the curvature for their errors. Among very many persons the last one will do."""
+    """With the counts for item fit, and the curvature for the standard errors."""
     likelihood = replace(solution.likelihood, sketch=sample.sketch(FOR_ERRORS))
-    if not likelihood.sketch:
-        return likelihood.at(solution.free)
-    point = copy(solution.point)
-    point.likelihood = likelihood
-    return point
+    return Point(likelihood, likelihood.full(solution.free), by_node=True)
 
 
 def owners(sample: Sample, likelihood: Likelihood, parameters: Ints) -> list[str]:

@@ -57,8 +57,6 @@ class Likelihood:
     theta: Floats
     sketch: Patterns | None = None
     """A subsample from which to take the curvature."""
-    precision: type = np.float64
-    """Of the passes. Single precision is for finding the way, and never for a result."""
     group_slots: int = 2
 
     @cached_property
@@ -124,7 +122,8 @@ class Likelihood:
 class Point:
     """One pass over the patterns at these parameters. The loss is minus the log of likelihood times prior."""
 
-    def __init__(self, likelihood: Likelihood, full: Floats) -> None:
+    def __init__(self, likelihood: Likelihood, full: Floats, *, by_node: bool = False) -> None:
+        """`counts` are good for more than the derivatives only if they are asked for `by_node`."""
         self.likelihood, self.full = likelihood, full
         rows, groups = likelihood.split(full)
         self.curves = likelihood.curves(rows)
@@ -133,7 +132,8 @@ class Point:
         self.at_nodes = np.zeros(self.groups.weights.shape)
         self.log_likelihood = 0.0
         self._log_priors = np.log(np.maximum(self.groups.weights, 1e-300))
-        for batch, found in self._passed(partial(posterior.tally, nodes=len(likelihood.theta)), likelihood.precision):
+        tally = partial(posterior.tally, curves=self.curves, by_node=by_node)
+        for batch, found in self._passed(tally):
             self.at_nodes[batch.group] += found.at_nodes
             self.log_likelihood += found.log_likelihood
             for part, counts in zip(batch.parts, found.counts, strict=True):
@@ -160,9 +160,8 @@ class Point:
         Unless it has to be `exact`, it is only good enough to aim a step.
         """
         likelihood, position = self.likelihood, self.likelihood.position
-        precision = np.float64 if exact else np.float32
         if likelihood.sketch:
-            return self._on_sketch(precision).curvature(exact=exact)
+            return self._on_sketch().curvature(exact=exact)
         # What is not free goes to a last row and column, which are cut off.
         prior = np.append(self._prior_curvature[likelihood.places], 1.0)
         observed, expected = np.diag(prior), np.diag(prior + 1e-3)
@@ -177,7 +176,7 @@ class Point:
                 return gradient_products(batch, runs, self.curves, self.groups.scores[batch.group])
             return -missing_information(batch, runs, self.curves, self.groups.scores[batch.group], exact=exact)
 
-        for batch, found in self._passed(of_persons, precision):
+        for batch, found in self._passed(of_persons, np.float64 if exact or likelihood.by_gradients else np.float32):
             own = np.concatenate([*(places[p.bundle][p.rows].T.ravel() for p in batch.parts), groups[batch.group]])
             np.add.at(observed.ravel(), (own[:, None] * len(observed) + own).ravel(), found.ravel())
         return likelihood.gather(observed[:-1, :-1]), likelihood.gather(expected[:-1, :-1])
@@ -190,10 +189,9 @@ class Point:
             yield seen if exact or seen is known else _convex(seen, known, self._prior_curvature[places.T]), known
         yield self.groups.information(self.at_nodes)
 
-    def _on_sketch(self, precision: type) -> Point:
-        if not (sketch := self.likelihood.sketch):
-            return self
-        return Point(replace(self.likelihood, patterns=sketch, sketch=None, precision=precision), self.full)
+    def _on_sketch(self) -> Point:
+        sketch = self.likelihood.sketch
+        return Point(replace(self.likelihood, patterns=sketch, sketch=None), self.full) if sketch else self
 
     def shape_evidence(self) -> tuple[float, float]:
         """Against normal groups: the score statistic for smooth shapes, and its effective degrees of freedom.
@@ -209,14 +207,14 @@ class Point:
             means = (scores[batch.group] @ run.posterior * np.sqrt(run.counts) for run in runs)
             return sum((own @ own.T for own in means), np.zeros(ridge.shape))
 
-        for batch, found in self._on_sketch(np.float64)._passed(products, np.float64):
+        for batch, found in self._on_sketch()._passed(products):
             information[batch.group] += found
         inverse, total = np.linalg.inv(information)[:, 2:, 2:], np.einsum("gsn,gn->gs", scores[:, 2:], self.at_nodes)
         freedom = total.size - SHAPE_PRECISION * np.einsum("gss->", inverse)
         return float(np.einsum("gs,gst,gt->", total, inverse, total)), float(freedom)
 
     def _passed(
-        self, function: Callable[[Batch, Iterable[posterior.Run]], Found], precision: type
+        self, function: Callable[[Batch, Iterable[posterior.Run]], Found], precision: type = np.float64
     ) -> Iterator[tuple[Batch, Found]]:
         """The function of the posteriors of each batch, or of each piece of one."""
 

@@ -66,15 +66,25 @@ def runs(batch: Batch, expanded: Iterable[Expanded], curves: Sequence[Curves], l
         yield Run(indicators, density, counts, float(counts @ (level + np.log(total, dtype=float) + peak)))
 
 
-def tally(batch: Batch, passed: Iterable[Run], nodes: int) -> Tally:
-    at_nodes, log_likelihood = np.zeros(nodes), 0.0
-    counts = [np.zeros((part.categories[-1] + 1, len(part.rows), nodes)) for part in batch.parts]
+def tally(batch: Batch, passed: Iterable[Run], curves: Sequence[Curves], *, by_node: bool) -> Tally:
+    """Unless the counts are needed `by_node`, those of a linear batch have only the right sum and mean ability.
+
+    That is all that the gradient and the information depend on, and it saves half the pass.
+    """
+    theta, log_likelihood = curves[0].theta, 0.0
+    centred = theta - theta.mean()
+    basis = None if by_node or not is_linear(batch, curves) else np.array([np.ones(len(theta)), centred])
+    at_nodes, columns = np.zeros(len(theta)), len(theta if basis is None else basis)
+    counts = [np.zeros((part.categories[-1] + 1, len(part.rows), columns)) for part in batch.parts]
     for run in passed:
-        weighted = run.posterior if run.counts.max() == 1 else run.posterior * run.counts
+        weighted = run.posterior if basis is None else basis @ run.posterior
+        weighted = weighted if run.counts.max() == 1 else weighted * run.counts
         at_nodes += run.posterior @ run.counts
         log_likelihood += run.log_likelihood
         for own, x in zip(counts, run.indicators, strict=True):
             own[-len(x) :] += (weighted @ x.reshape(-1, x.shape[2]).T).T.reshape(*x.shape[:2], -1)
+    if basis is not None:
+        counts = [own @ (basis / [[len(theta)], [centred @ centred]]) for own in counts]
     for own, part in zip(counts, batch.parts, strict=True):
         if part.complete:
             own[0] = at_nodes - own[1:].sum(axis=0)
