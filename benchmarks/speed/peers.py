@@ -39,7 +39,7 @@ import time, mirt, mirt.equating, numpy as np
 globals().update(np.load("inputs.npz"))
 {setup}
 times = []
-while len(times) < 10 and sum(times) < 1:
+while len(times) < 10 and (sum(times) < 1 or len(times) < 2):
     start = time.perf_counter()
     {work}
     times.append(time.perf_counter() - start)
