@@ -24,7 +24,12 @@ def in_threads(function: Callable[[Part], Found], parts: Sequence[Part]) -> list
 
 def threaded(function: Callable[[Part], Found], parts: Sequence[Part]) -> Iterator[Found]:
     """The results in order, a few at a time. Within one of these threads, the parts are taken in turn."""
-    if len(parts) < 2 or current_thread().name.startswith(__name__):
+    return threaded_if(len(parts) > 1, function, parts)
+
+
+def threaded_if(worth: bool, function: Callable[[Part], Found], parts: Iterable[Part]) -> Iterator[Found]:
+    """Like `threaded`, for parts that are made as they are needed or may not be `worth` the threads."""
+    if not worth or current_thread().name.startswith(__name__):
         yield from map(function, parts)
         return
     from threadpoolctl import threadpool_limits

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from samescale.data.responses import Responses
-from samescale.models.rasch.item_fit import mean_squares
+from samescale.models.rasch.item_fit import summary
 from samescale.models.rasch.model import RaschModel
 from samescale.numerics.arrays import Floats, Ints
 from samescale.report.content import Chart, Line, Listing, Points, Rule, Section
@@ -22,9 +22,9 @@ METHOD = (
 
 
 def sections(model: RaschModel, responses: Responses, scores: pl.DataFrame, forms: Mapping[str, Ints]) -> list[Section]:
-    theta, cells = ability_range(scores), model.fit_by_score(responses)
+    theta, (fit, cells) = ability_range(scores), summary(model, model.weights, responses)
     difficulty = model.difficulty(model.form(), model.estimates.values)
-    fit = mean_squares(cells, model.estimates.names).with_columns(difficulty=difficulty).drop_nulls("infit")
+    fit = fit.with_columns(difficulty=difficulty).drop_nulls("infit")
     edges = np.arange(min(theta[0], np.nanmin(difficulty)), max(theta[-1], np.nanmax(difficulty)) + 0.5, 0.5)
     table = model.items.select("item", "score", "beta", "se")
     table = table.join(fit.drop("difficulty"), on="item", how="left", maintain_order="left")
@@ -45,7 +45,7 @@ def _fit_charts(fit: pl.DataFrame, cells: pl.DataFrame) -> list[Chart]:
     overview = Chart("item-fit", "Item fit", caption, "Difficulty", "Infit", [Rule(1, vertical=False), points])
     layers = []
     for ink, item in enumerate(fit["item"].gather(np.argsort(rank)[:2])):
-        own = cells.filter(item=item).sort("expected")
+        own = cells.filter(item=item)
         n, band = pl.col("n"), (10 * (pl.col("n").cum_sum() - 1) // pl.col("n").sum()).alias("band")
         means = own.group_by(band).agg((pl.col("observed", "expected") * n).sum() / n.sum()).sort("band")
         layers.append(Points(means["expected"].to_numpy(), means["observed"].to_numpy(), item, ink))

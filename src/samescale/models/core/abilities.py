@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from samescale.errors import InputError, check_choice
-from samescale.numerics.arrays import Floats, Ints
+from samescale.numerics.arrays import Bools, Floats, Ints
 
 _QUARTIC = np.linalg.inv(np.vander(np.arange(-2, 3), increasing=True))
 NO_MASS = 22.0
@@ -36,11 +36,41 @@ def item_grid(theta: Floats, step: float, below: Floats, at: Floats, above: Floa
     return ItemGrid(theta, logs[1], (at * first**2).sum(axis=1), (at * first * (second + first**2)).sum(axis=1))
 
 
-def warm_weight(grid: ItemGrid, items: Ints) -> Floats:
-    """The logarithm of the weight that removes the first-order bias of maximum likelihood: the integral of J / 2I."""
-    slope = grid.skew[items].sum(axis=0) / (2 * np.maximum(grid.information[items].sum(axis=0), 1e-300))
-    spacing = grid.theta[1] - grid.theta[0]
-    return spacing * (np.cumsum(slope) - slope / 2 - np.gradient(slope) / 12)
+def over_items(per_item: Floats, given: Bools | None = None) -> Floats:
+    """The sum of the rows of (items, nodes): as one row, or for each person over the items that were `given`."""
+    return per_item.sum(axis=0, keepdims=True) if given is None else given.astype(float) @ per_item
+
+
+def warm_weight(theta: Floats, information: Floats, skew: Floats) -> Floats:
+    """The logarithm of the weight that removes the first-order bias of maximum likelihood: the integral of J / 2I.
+
+    `information` and `skew` are sums `over_items`.
+    """
+    slope = skew / np.maximum(information, 1e-300)
+    slope *= (theta[1] - theta[0]) / 2
+    weight = np.cumsum(slope, axis=1)
+    weight -= slope / 2 + np.gradient(slope, axis=1) / 12
+    return weight
+
+
+def information_at(theta: Floats, information: Floats, measure: Floats) -> Floats:
+    """Between the nodes `theta`. `information` has one row, or one for each measure."""
+    last = len(theta) - 1
+    place = np.interp(measure, theta, np.arange(last + 1))
+    node = np.fmin(place, last - 1).astype(np.int64)
+    first, share = np.arange(len(information)) * (last + 1) if len(information) > 1 else 0, place - node
+
+    def logs(nodes: Ints) -> Floats:
+        if information.size < nodes.size:
+            return np.log(np.maximum(information[0], 1e-300))[nodes]
+        return np.log(np.maximum(information.take(first + nodes), 1e-300))
+
+    # Interpolating between nodes would flatten the curve a little; its second differences put that back.
+    ends = np.array([node, node + 1])
+    inner = ends.clip(1, last - 1)
+    below, above = logs(ends) - (logs(inner - 1) - 2 * logs(inner) + logs(inner + 1)) * share * (1 - share) / 2
+    found: Floats = np.exp(below + share * (above - below))
+    return found
 
 
 def peak(theta: Floats, objective: Floats) -> Floats:
@@ -89,14 +119,22 @@ def posterior_moments(theta: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return mean, np.sqrt(np.maximum(weights @ theta**2 - mean**2, 0))
 
 
-def draw(theta: Floats, weights: Floats, rows: Ints, chance: Floats) -> Floats:
-    """Abilities from the posteriors `weights[rows]`, by inverting them at `chance`, which is (persons, draws)."""
-    cell, within = draw_cells(weights, rows[:, None], chance)
+def draw(theta: Floats, weights: Floats, rows: Ints | None, chance: Floats) -> Floats:
+    """Abilities from the posteriors `weights[rows]`, by inverting them at `chance`, which is (persons, draws).
+
+    Without `rows` each person has a row, and no rounding error passes from one person to the next.
+    """
+    cell, within = draw_cells(weights, None if rows is None else rows[:, None], chance)
     return theta[cell] + (0.5 - within) * (theta[1] - theta[0])
 
 
-def draw_cells(weights: Floats, rows: Ints, chance: Floats) -> tuple[Ints, Floats]:
+def draw_cells(weights: Floats, rows: Ints | None, chance: Floats) -> tuple[Ints, Floats]:
     """The column in which `weights[rows]` adds up to `chance`, and the share of that column's weight left over."""
-    through, target, first = np.cumsum(weights), rows + chance, rows * weights.shape[1]
-    cell = np.clip(np.searchsorted(through, target), first, first + weights.shape[1] - 1)
-    return cell - first, np.clip((through[cell] - target) / np.maximum(weights.ravel()[cell], 1e-300), 0, 1)
+    if rows is None:
+        through, target = np.cumsum(weights, axis=1), chance
+        first = np.arange(len(weights))[:, None] * weights.shape[1]
+        cell = first + (through[:, None, :-1] < chance[:, :, None]).sum(axis=2)
+    else:
+        through, target, first = np.cumsum(weights), rows + chance, rows * weights.shape[1]
+        cell = np.clip(np.searchsorted(through, target), first, first + weights.shape[1] - 1)
+    return cell - first, np.clip((through.take(cell) - target) / np.maximum(weights.take(cell), 1e-300), 0, 1)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from samescale.data.booklets import Block
 from samescale.data.reading.design import SMALLEST_GROUP
 from samescale.data.reading.intake import as_responses
 from samescale.errors import InputError
@@ -17,12 +18,17 @@ from samescale.models.core import abilities
 from samescale.models.core.distributions import conditional_distribution
 from samescale.models.core.model import FOR_RELIABILITY, Model
 from samescale.models.core.moment_link import standing
-from samescale.numerics.arrays import Floats, Ints, Numbers, chunks
+from samescale.numerics.arrays import Bools, Floats, Ints, chunks
 from samescale.numerics.reliability import covariance_matrix, lambda2, weighted_mean
+from samescale.numerics.threads import threaded_if
 from samescale.options.keywords import names
 
 FEW_TO_SCORE = 200
 """For so few persons, choosing the nodes costs more than it saves."""
+POOLED_BELOW = 40
+"""A booklet with fewer persons is not worth a pass of its own."""
+WORTH_THREADS = 10_000
+"""Persons in such booklets."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +39,11 @@ class Evidence:
     rows: Ints
     log_likelihood: Floats
     """(rows, nodes), up to a constant in each row."""
+
+
+def runs_of(block: Block) -> list[slice]:
+    """Of persons whose log-likelihoods fit in the cache. A pooled block needs several such tables."""
+    return chunks(block.scores, 1 << 16 if block.given is None else 512 * len(block.items))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,18 +71,19 @@ class LatentModel(Model):
         curves = self.probabilities(items, self.estimates.values[items], around)
         return abilities.item_grid(theta, step, *np.split(curves, 3, axis=2))
 
-    def evidence(self, items: Ints, scores: Numbers, nodes: slice) -> Iterator[Evidence]:
-        """For a complete (persons, items) matrix of categories. A family with a sufficient statistic has fewer rows."""
-        logs = self.grid.log_probabilities[items, :, nodes]
-        gains, lowest = (logs[:, 1:] - logs[:, :1]).reshape(-1, logs.shape[2]), logs[:, 0].sum(axis=0)
+    def evidence(self, block: Block, nodes: slice) -> Iterator[Evidence]:
+        """For one of `scored_blocks`. A family with a sufficient statistic has fewer rows, unless it is pooled."""
+        logs = self.grid.log_probabilities[block.items, :, nodes]
+        gains = (logs[:, 1:] - logs[:, :1]).reshape(-1, logs.shape[2])
         # Without floors or graded items each answer adds a straight line, and only its slope matters.
         straight = np.abs(np.diff(gains, 2)).max(initial=0) < 1e-11
-        slopes, line = (gains[:, -1] - gains[:, 0]) / (len(lowest) - 1), np.array([np.arange(len(lowest)), lowest])
-        for span in chunks(scores):
-            chosen = scores[span][:, :, None] == np.arange(1, logs.shape[1], dtype=np.int8)
+        slopes, line = (gains[:, -1] - gains[:, 0]) / (logs.shape[2] - 1), np.arange(logs.shape[2], dtype=float)
+        for span in runs_of(block):
+            chosen = block.scores[span, :, None] == np.arange(1, logs.shape[1], dtype=np.int8)
             indicators = chosen.reshape(len(chosen), -1).astype(float)
-            if straight:
-                log_likelihood = np.array([indicators @ slopes, np.ones(len(chosen))]).T @ line
+            lowest = abilities.over_items(logs[:, 0], None if block.given is None else block.given[span])
+            if straight and len(lowest) == 1:
+                log_likelihood = np.array([indicators @ slopes, np.ones(len(chosen))]).T @ np.vstack([line, lowest])
             else:
                 log_likelihood = indicators @ gains
                 log_likelihood += lowest
@@ -79,11 +91,18 @@ class LatentModel(Model):
 
     def information(self, items: Ints, theta: Floats) -> Floats:
         """The Fisher information about ability in these items."""
-        logs = np.log(np.maximum(self.grid.information[items].sum(axis=0), 1e-300))
-        # Interpolating between nodes would flatten the curve a little; its second differences put that back.
-        place = np.interp(theta, self.grid.theta, np.arange(len(logs)))
-        bend = np.interp(theta, self.grid.theta[1:-1], np.diff(logs, 2))
-        return np.exp(np.interp(theta, self.grid.theta, logs) - bend * (place % 1) * (1 - place % 1) / 2)
+        return abilities.information_at(self.grid.theta, abilities.over_items(self.grid.information[items]), theta)
+
+    def most_likely(
+        self, items: Ints, log_likelihood: Floats, ability: str, given: Bools | None = None
+    ) -> tuple[Floats, Floats]:
+        """Each row's "ml" or "wle" ability and its standard error. `given` is (rows, items); by default all were."""
+        theta, information = self.grid.theta, abilities.over_items(self.grid.information[items], given)
+        if ability == "wle":
+            skew = abilities.over_items(self.grid.skew[items], given)
+            log_likelihood = log_likelihood + abilities.warm_weight(theta, information, skew)
+        measure = abilities.peak(theta, log_likelihood)
+        return measure, abilities.information_at(theta, information, measure) ** -0.5
 
     def score(
         self,
@@ -104,27 +123,31 @@ class LatentModel(Model):
         responses = as_responses(responses)
         table = np.full((len(responses), 2 + plausible_values), np.nan)
         chance = np.random.default_rng(seed).random((len(responses), plausible_values))
-        for block in self.scored_blocks(responses):
+
+        def fill(block: Block) -> None:
             group = responses.groups[responses.booklets.group[block.booklet]]
-            weight = abilities.warm_weight(self.grid, block.items) if ability == "wle" else 0.0
             found, own_chance = np.empty((len(block.scores), table.shape[1])), chance[block.persons]
             log_prior = self.log_prior(group, prior) if ability == "eap" or plausible_values else None
             nodes = slice(None)
-            if ability == "eap" and log_prior is not None and len(block.scores) > FEW_TO_SCORE:
+            if ability == "eap" and log_prior is not None and block.given is None and len(block.scores) > FEW_TO_SCORE:
                 nodes = abilities.posterior_nodes(self.grid, block.items, log_prior, coarse=not plausible_values)
             theta = self.grid.theta[nodes]
-            for part in self.evidence(block.items, block.scores, nodes):
+            for part in self.evidence(block, nodes):
                 if log_prior is not None:
                     weights = abilities.posterior(part.log_likelihood, log_prior[nodes])
                 if plausible_values:
-                    found[part.persons, 2:] = abilities.draw(theta, weights, part.rows, own_chance[part.persons])
+                    rows = part.rows if block.given is None else None
+                    found[part.persons, 2:] = abilities.draw(theta, weights, rows, own_chance[part.persons])
                 if ability == "eap":
                     measure, error = abilities.posterior_moments(theta, weights)
                 else:
-                    measure = abilities.peak(theta, part.log_likelihood + weight)
-                    error = self.information(block.items, measure) ** -0.5
+                    given = None if block.given is None else block.given[part.persons]
+                    measure, error = self.most_likely(block.items, part.log_likelihood, ability, given)
                 found[part.persons, 0], found[part.persons, 1] = measure[part.rows], error[part.rows]
             table[block.persons] = found
+
+        pooled = responses.small_booklets(POOLED_BELOW)
+        list(threaded_if(responses.booklet_sizes @ pooled > WORTH_THREADS, fill, self.scored_blocks(responses, pooled)))
         columns = ["measure", "se", *(f"pv{k + 1}" for k in range(plausible_values))]
         return responses.roster().hstack(pl.DataFrame(table, columns, orient="row", nan_to_null=True))
 
@@ -135,7 +158,9 @@ class LatentModel(Model):
         if len(sizes) > 1 and sizes[sizes >= SMALLEST_GROUP].sum() < sizes.sum() / 2:
             measure, error = self.score(responses).select("measure", "se").drop_nulls().to_numpy().T
             return float(1 - np.mean(error**2) / measure.var()) if measure.var() > 0 else float("nan")
-        blocks = [b for b in self.scored_blocks(responses) if len(b.scores) >= min(SMALLEST_GROUP, sizes.max())]
+        fewest = min(SMALLEST_GROUP, sizes.max())
+        found = self.scored_blocks(responses, responses.small_booklets(fewest))
+        blocks = [block for block in found if block.given is None and len(block.scores) >= fewest]
         return weighted_mean([lambda2(covariance_matrix(b.scores)) for b in blocks], [len(b.scores) for b in blocks])
 
     def form(self, items: Sequence[str] | None = None) -> Ints:

@@ -11,6 +11,7 @@ from samescale.data.packed import row_totals
 from samescale.data.responses import Responses
 from samescale.data.routing import ENOUGH_PERSONS, Path, forks, parted
 from samescale.errors import DesignError, listing
+from samescale.models.rasch.tallies import on_booklets
 from samescale.numerics.arrays import Floats
 from samescale.numerics.symmetric import forward
 
@@ -29,12 +30,12 @@ def check_not_adaptive(responses: Responses, difficulty: Floats) -> None:
     Among persons with equally hard booklets, answers then no longer correlate. No test that was chosen beforehand
     can match its takers as closely as that.
     """
-    items, known = responses.booklets.items, np.append(np.isfinite(difficulty), False)
-    lengths = known[items].sum(axis=1)
-    level = np.append(np.nan_to_num(difficulty), 0.0)[items].sum(axis=1) / np.maximum(lengths, 1)
     persons = np.arange(0, len(responses), -(-len(responses) // (2 * ENOUGH_PERSONS)))
-    persons = persons[lengths[responses.booklet[persons]] >= 4]
-    booklet = responses.booklet[persons]
+    used, booklet = np.unique(responses.booklet[persons], return_inverse=True)
+    items, known = responses.booklets.items[used], np.append(np.isfinite(difficulty), False)
+    lengths = on_booklets(items, known[:-1])
+    level = on_booklets(items, np.nan_to_num(difficulty)) / np.maximum(lengths, 1)
+    persons, booklet = persons[lengths[booklet] >= 4], booklet[lengths[booklet] >= 4]
     if len(persons) < 50 or len(np.unique(booklet)) < 8 or level[booklet].std() < 0.25:
         return
     edges = np.quantile(level[booklet], np.linspace(0, 1, min(len(persons) // 25, 30) + 1)[1:-1])

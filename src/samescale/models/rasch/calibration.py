@@ -159,7 +159,7 @@ def _chains(solution: Solution, draws: int, seed: int) -> Floats:
 def _joint_covariance(solution: Solution, covariance: Floats, groups: Populations) -> Floats:
     """The items are estimated given the totals and the groups from the totals, so the two errors are independent."""
     count, steps = len(groups.moments), solution.possible[:, 1:].size
-    carried = groups.by_weights[:, :, solution.likelihood.free].reshape(2 * count, solution.point.size)
+    carried = groups.by_weights[:, :, solution.likelihood.free[:, 1:]].reshape(2 * count, solution.point.size)
     with_steps, joint = solution.as_steps(covariance), np.empty((steps + 2 * count,) * 2)
     joint[:steps, :steps] = solution.as_steps(with_steps.T)
     joint[steps:, :steps] = carried @ with_steps

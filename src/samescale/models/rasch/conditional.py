@@ -1,15 +1,20 @@
 """The likelihood of the answers given the totals, from which ability cancels (Andersen, 1972)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from samescale.models.rasch.tallies import Tallies, ends
+from samescale.models.rasch import fourier
+from samescale.models.rasch.tallies import Cells, Tallies, cells_of, ends, given_on, on_booklets
 from samescale.numerics import symmetric
 from samescale.numerics.arrays import Bools, Floats, Ints
+from samescale.numerics.threads import threaded
 
 BATCH_CELLS = 1 << 17
+SLAB = 1 << 15
+"""Cells that a thread takes at a time."""
+FEW_BOOKLETS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,14 +38,16 @@ class Batch:
         return symmetric.forward(placed.reshape(*placed.shape[:2], -1), self.layout)
 
 
-def batches(items: Ints, totals: Floats, possible: Bools) -> Iterator[Batch]:
+def batches(items: Ints, cells: Cells, possible: Bools) -> Iterator[Batch]:
     """The booklets that have persons. Sorting booklets and their items by size keeps the padding small."""
-    width = possible.shape[1]
+    width, (used, row) = possible.shape[1], np.unique(cells.booklet, return_inverse=True)
+    items, totals = items[used], np.zeros((len(used), cells.total.max(initial=0) + 1))
+    totals[row, cells.total] = cells.persons
     tops, possible = np.append(ends(possible)[1], -1), np.vstack([possible, np.zeros(width, dtype=bool)])
     items = np.take_along_axis(items, np.argsort(-tops[items], axis=1, kind="stable"), axis=1)
     sizes = np.maximum(tops[items], 0).sum(axis=1)
     order = np.argsort(-sizes, kind="stable")
-    order = order[(totals.any(axis=1) & (sizes > 0))[order]]
+    order = order[sizes[order] > 0]
     while len(order):
         booklets, order = np.split(order, [max(1, BATCH_CELLS // int(sizes[order[0]]) ** 2)])
         placed = items[booklets].T
@@ -51,7 +58,7 @@ def batches(items: Ints, totals: Floats, possible: Bools) -> Iterator[Batch]:
         persons = np.zeros((sum(scores[-1] for scores in layout) + 1, len(booklets)))
         persons[: totals.shape[1]] = totals[booklets, : len(persons)].T
         place, score = np.nonzero(occurs)
-        yield Batch(booklets, placed, layout, persons, placed[place] % len(tops) * width + score[:, None])
+        yield Batch(used[booklets], placed, layout, persons, placed[place] % len(tops) * width + score[:, None])
 
 
 class Likelihood:
@@ -61,12 +68,14 @@ class Likelihood:
         self.weights, self.free, self.counts = weights, free, tallies.counts
         self.size = int(free.sum())
         # Booklets that differ only in their group have the same symmetric functions.
-        rows = np.ascontiguousarray(tallies.items)
-        keys = rows.view(np.dtype((np.void, rows.strides[0] if len(rows) > 1 else rows.nbytes))).ravel()
+        rows = np.ascontiguousarray(tallies.items, np.min_scalar_type(-len(weights)))
+        keys = rows.view(np.dtype((np.void, rows.shape[1] * rows.itemsize))).ravel()
         _, first, same = np.unique(keys, return_index=True, return_inverse=True)
-        totals = np.zeros((len(first), tallies.totals.shape[1]))
-        np.add.at(totals, same, tallies.totals)
-        self.batches = list(batches(rows[first], totals, possible))
+        self.items, self.possible = tallies.items, possible
+        self.cells = cells_of(first[same][tallies.cells.booklet], tallies.cells.total, tallies.cells.persons)
+        self.scattered = _quicker_by_cell(self.items, self.cells, possible)
+        self.batches = [] if self.scattered else list(batches(self.items, self.cells, possible))
+        self.given = given_on(self.items if self.scattered else self.items[:0], len(weights))
         # Indicators that are not free share a last place, which is thrown away.
         self.place = np.full(free.size + free.shape[1], self.size)
         self.place[np.flatnonzero(free)] = np.arange(self.size)
@@ -87,9 +96,42 @@ class Likelihood:
         return float(loss[0]), gradient[0], information[:-1, :-1]
 
     def _evaluate(self, points: Floats, information: Floats | None) -> tuple[Floats, Floats]:
-        weights, sets, room = self.filled(points), len(points), self.size + 1
-        loss, expected = -(weights * self.counts).sum(axis=(1, 2)), np.zeros(sets * room)
-        for batch in self.batches:
+        weights = self.filled(points)
+        if self.scattered:
+            logs, expected = map(np.array, zip(*(self._by_cell(w, information) for w in weights), strict=True))
+        else:
+            logs, expected = self._by_booklet(self.batches, weights, information)
+        return logs - (weights * self.counts).sum(axis=(1, 2)), expected[:, :-1] - self.counts[self.free]
+
+    def _by_cell(self, weights: Floats, information: Floats | None) -> tuple[float, Floats]:
+        """Like `_by_booklet`, for one set of weights."""
+        item, score = fourier.indicators(weights)
+        places, left = self.place[item * weights.shape[1] + score], np.ones(len(self.cells), dtype=bool)
+
+        def slab(first: int) -> tuple[float, Floats, Floats]:
+            cells, logs = self.cells[first : first + SLAB], 0.0
+            counts, covariance = np.zeros(len(item)), np.zeros((len(item),) * 2)
+            for part in fourier.spectra(weights, self.given[cells.booklet], cells.total):
+                persons, left[first + part.cells] = cells.persons[part.cells], False
+                logs += float(persons @ part.logs)
+                counts += part.expected_counts(persons)
+                if information is not None:
+                    covariance += part.covariance(persons)
+            return logs, counts, covariance
+
+        loss, expected = 0.0, np.zeros(self.size + 1)
+        for logs, counts, covariance in threaded(slab, range(0, len(self.cells), SLAB)):
+            loss, expected = loss + logs, expected + np.bincount(places, counts, len(expected))
+            if information is not None:
+                information[np.ix_(places, places)] += covariance
+        rest = self._by_booklet(batches(self.items, self.cells[left], self.possible), weights[None], information)
+        return loss + rest[0][0], expected + rest[1][0]
+
+    def _by_booklet(self, own: Iterable[Batch], weights: Floats, information: Floats | None) -> tuple[Floats, Floats]:
+        """Per set of weights, the sum of the log symmetric functions and its gradient. Adds to `information`."""
+        sets, room = len(weights), self.size + 1
+        loss, expected = np.zeros(sets), np.zeros(sets * room)
+        for batch in own:
             logs, chances = batch.forward(weights)
             persons, places = np.tile(batch.persons, sets), self.place[batch.cells]
             loss += (logs * persons).sum(axis=0).reshape(sets, -1).sum(axis=1)
@@ -99,4 +141,14 @@ class Likelihood:
             if information is not None:
                 covariance = symmetric.given_total(chances, flows, batch.layout)[1]
                 np.add.at(information.reshape(-1), (places[:, None] * room + places).ravel(), covariance.ravel())
-        return loss, expected.reshape(sets, room)[:, :-1] - self.counts[self.free]
+        return loss, expected.reshape(sets, room)
+
+
+def _quicker_by_cell(items: Ints, cells: Cells, possible: Bools) -> bool:
+    """Compares the times of a whole fit, in nanoseconds as they were measured. Both ways give the same result."""
+    if len(used := np.unique(cells.booklet)) <= FEW_BOOKLETS:
+        return False
+    steps, count = possible.sum(axis=1) - 1.0, len(possible)
+    sizes, tops, places = (on_booklets(items, own)[used] for own in (steps, ends(possible)[1], steps > 0))
+    by_cell = 1.5e7 + 1000 * steps.sum() ** 2 + len(cells) * (3000 + 50 * steps.sum() + 1.2 * count**2)
+    return bool(by_cell < (sizes * tops * (4 * places + 60)).sum())

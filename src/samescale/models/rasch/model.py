@@ -10,16 +10,17 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from samescale.data.booklets import Block
 from samescale.data.packed import row_totals
 from samescale.data.reading.intake import as_responses
 from samescale.data.table import Table
 from samescale.models.core import abilities
-from samescale.models.core.latent import Evidence, LatentModel
+from samescale.models.core.latent import Evidence, LatentModel, runs_of
 from samescale.models.rasch import item_fit
 from samescale.models.rasch.steps import category_curves, weights_of
 from samescale.models.rasch.table import read_items, write_items
 from samescale.models.rasch.tallies import ends
-from samescale.numerics.arrays import Floats, Ints, Numbers
+from samescale.numerics.arrays import Bools, Floats, Ints
 from samescale.numerics.symmetric import IMPOSSIBLE
 from samescale.options.reading import Reading
 
@@ -66,9 +67,14 @@ class RaschModel(LatentModel):
         low, high = ends(weights > IMPOSSIBLE)
         return -weights[np.arange(len(items)), high] / np.where(high > low, high - low, np.nan)
 
-    def evidence(self, items: Ints, scores: Numbers, nodes: slice) -> Iterator[Evidence]:
-        """The total is sufficient, so there is a row for each total that occurs."""
-        totals = row_totals(scores)
+    def evidence(self, block: Block, nodes: slice) -> Iterator[Evidence]:
+        """The total is sufficient, so one booklet has a row for each total that occurs."""
+        items, totals = block.items, row_totals(block.scores)
+        if block.given is not None:
+            for span in runs_of(block):
+                logs = self._likelihood(items, totals[span], block.given[span])[:, nodes]
+                yield Evidence(span, np.arange(len(logs)), logs)
+            return
         occurs = np.bincount(totals) > 0
         log_likelihood = self._likelihood(items, np.flatnonzero(occurs))[:, nodes]
         yield Evidence(slice(None), (np.cumsum(occurs) - 1)[totals], log_likelihood)
@@ -81,9 +87,8 @@ class RaschModel(LatentModel):
         rows, theta = self.form(items), self.grid.theta
         scores = self.scoring(rows).grid
         logs, table = self._likelihood(rows, np.arange(len(scores))), {}
-        for name, weight in (("ml", 0.0), ("wle", abilities.warm_weight(self.grid, rows))):
-            table[name] = abilities.peak(theta, logs + weight)
-            table[f"{name}_se"] = self.information(rows, table[name]) ** -0.5
+        for name in ("ml", "wle"):
+            table[name], table[f"{name}_se"] = self.most_likely(rows, logs, name)
         posterior = abilities.posterior(logs, self.log_prior("", prior))
         table["eap"], table["eap_se"] = abilities.posterior_moments(theta, posterior)
         return pl.DataFrame({"score": scores.astype(np.int64), **table}).fill_nan(None)
@@ -95,17 +100,19 @@ class RaschModel(LatentModel):
 
     def item_fit(self, responses: Any) -> pl.DataFrame:
         """Each item's `infit` and `outfit`, given the totals: 1 is as the model expects, more is noisier."""
-        return item_fit.mean_squares(self.fit_by_score(responses), self.estimates.names)
+        return item_fit.summary(self, self.weights, as_responses(responses))[0]
 
     @cached_property
     def _denominators(self) -> Floats:
         return category_curves(self.weights, self.grid.theta)[1]
 
     @cached_property
-    def _ends(self) -> Ints:
-        return np.array(ends(self.weights > IMPOSSIBLE))
+    def _ends(self) -> Floats:
+        return np.column_stack(ends(self.weights > IMPOSSIBLE)) * 1.0
 
-    def _likelihood(self, items: Ints, totals: Ints) -> Floats:
+    def _likelihood(self, items: Ints, totals: Ints, given: Bools | None = None) -> Floats:
         """A total that needs a score which nobody had in the calibration counts as the nearest possible one."""
-        low, high = self._ends[:, items].sum(axis=1)
-        return np.clip(totals, low, high)[:, None] * self.grid.theta - self._denominators[items].sum(axis=0)
+        low, high = abilities.over_items(self._ends[items], given).T
+        logs: Floats = np.clip(totals, low, high)[:, None] * self.grid.theta
+        logs -= abilities.over_items(self._denominators[items], given)
+        return logs

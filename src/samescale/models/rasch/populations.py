@@ -1,17 +1,23 @@
 """Each group's normal ability distribution, by the marginal likelihood of its totals given the item parameters."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice, pairwise
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from samescale.models.core.estimates import NARROWEST
 from samescale.models.rasch.steps import category_curves, steps_of
-from samescale.models.rasch.tallies import Tallies, ends
+from samescale.models.rasch.tallies import Tallies, ends, given_on, on_booklets
 from samescale.numerics.arrays import Bools, Floats, Ints, chunks
 from samescale.numerics.newton import minimise
+from samescale.numerics.threads import Found, threaded_if
 
 WIDEST = 8.0
+KEPT = 256
+"""Chunks of the likelihood, of 1 MiB each, that are held. Any others are worked out again on each pass."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,35 +27,56 @@ class Populations:
     covariance: Floats
     """(groups, 2, 2), were the item parameters known."""
     by_weights: Floats
-    """(groups, 2, items, categories): how the moments move with the categories' log weights."""
+    """(groups, 2, items, categories - 1): how the moments move with the log weights of the categories above 0."""
 
 
 class _Totals:
     """The likelihood on a grid of abilities, for each cell: a total that occurs on a booklet. Sorted by group."""
 
     def __init__(self, tallies: Tallies, group: Ints, groups: int, weights: Floats, possible: Bools) -> None:
-        given = tallies.items >= 0
-        starts = np.append(0, np.cumsum(given.sum(axis=1)))
-        self.has = csr_array((np.ones(starts[-1]), tallies.items[given], starts), (len(given), len(weights)))
-        order = np.argsort(group, kind="stable")
-        row, total = np.nonzero(tallies.totals[order])
-        self.booklet, self.of_booklet = order[row], group
-        self.persons, self.group = tallies.totals[self.booklet, total], group[self.booklet]
+        self.items, self.count = tallies.items, len(weights)
+        cells = tallies.cells[np.argsort(group[tallies.cells.booklet], kind="stable")]
+        self.booklet, self.persons, self.group = cells.booklet, cells.persons, group[cells.booklet]
         self.by_group = _summing(self.group, self.persons, groups)
-        low, high = ((self.has @ end)[self.booklet] for end in ends(possible))
-        total = np.clip(total, low, high)
-        self.placed = self.by_group @ ((total > low) & (total < high)) > 0
         beta = steps_of(weights, possible)
-        steps = np.isfinite(beta).sum(axis=1)
-        centre = (self.has @ np.nansum(beta, axis=1)) / np.maximum(self.has @ steps, 1)
-        self.rough = centre[self.booklet] + 1.15 * np.log((total - low + 0.5) / (high - total + 0.5))
+        per_item = *ends(possible), np.nansum(beta, axis=1), np.isfinite(beta).sum(axis=1)
+        low, high, difficulty, steps = (on_booklets(self.items, own)[self.booklet] for own in per_item)
+        self.total = total = np.clip(cells.total, low, high)
+        self.placed = self.by_group @ ((total > low) & (total < high)) > 0
+        self.rough = difficulty / np.maximum(steps, 1) + 1.15 * np.log((total - low + 0.5) / (high - total + 0.5))
         self.theta = self._grid(weights)
-        self.curves, denominators = category_curves(weights, self.theta)
-        denominators = self.has @ denominators
-        self.likelihood = np.empty((len(total), len(self.theta)))
-        for span in chunks(self.likelihood):
-            logs = total[span, None] * self.theta - denominators[self.booklet[span]]
-            np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -200), out=self.likelihood[span])
+        self.curves, self.denominators = category_curves(weights, self.theta)
+        self.spans = chunks(np.broadcast_to(0, (len(total), len(self.theta))))
+        self.kept: list[Floats] = []
+        self.kept = list(islice(self._each(lambda _, likelihood: likelihood), KEPT))
+
+    def _has(self, booklets: Ints | slice) -> Any:
+        """(booklets, items): 1 or 0. Sparse if each has only a small part of the items."""
+        items = self.items[booklets]
+        if self.count <= 16 * items.shape[1]:
+            return given_on(items, self.count).astype(float)
+        row, place = np.nonzero(items >= 0)
+        return csr_array((np.ones(len(row)), (row, items[row, place])), (len(items), self.count))
+
+    def _booklets(self, span: slice) -> tuple[Ints, Ints]:
+        """The first of these cells on each booklet, and the number of each cell's booklet among those."""
+        new = np.diff(self.booklet[span], prepend=-1) != 0
+        return span.start + np.flatnonzero(new), np.cumsum(new) - 1
+
+    def _likelihood(self, span: slice) -> Floats:
+        first, own = self._booklets(span)
+        logs: Floats = self.total[span, None] * self.theta
+        logs -= (self._has(self.booklet[first]) @ self.denominators)[own]
+        logs -= logs.max(axis=1, keepdims=True)
+        return np.exp(np.maximum(logs, -200, out=logs), out=logs)
+
+    def _each(self, function: Callable[[slice, Floats], Found]) -> Iterator[Found]:
+        """The function of each chunk of cells and their likelihood."""
+
+        def one(k: int) -> Found:
+            return function(self.spans[k], self.kept[k] if k < len(self.kept) else self._likelihood(self.spans[k]))
+
+        return threaded_if(len(self.spans) > 32, one, range(len(self.spans)))
 
     def start(self) -> Floats:
         n, first, second = (self.by_group @ self.rough[:, None] ** np.arange(3)).T
@@ -61,7 +88,8 @@ class _Totals:
         reach = np.maximum(7 * np.exp(log_sd), 4)
         low, high = min((mean - reach).min(), self.rough.min() - 3), max((mean + reach).max(), self.rough.max() + 3)
         curves, scores = category_curves(weights, np.linspace(low, high, 31))[0], np.arange(weights.shape[1])
-        information = (self.has @ (scores**2 @ curves - (scores @ curves) ** 2)).max()
+        variances = scores**2 @ curves - (scores @ curves) ** 2
+        information = max((self._has(span) @ variances).max() for span in chunks(self.items))
         return np.arange(low, high, 1 / np.sqrt(information + NARROWEST**-2))
 
     def priors(self, point: Floats) -> tuple[Floats, Floats]:
@@ -72,7 +100,7 @@ class _Totals:
     def moments(self, point: Floats) -> tuple[Floats, Floats]:
         """Each cell's marginal likelihood, and the first four moments of its posterior in standard units."""
         priors, powers = self.priors(point)[0], np.vander(self.theta, 5, increasing=True)
-        raw = np.concatenate([self.likelihood[s] * priors[self.group[s]] @ powers for s in chunks(self.likelihood)])
+        raw = np.concatenate(list(self._each(lambda span, likelihood: likelihood * priors[self.group[span]] @ powers)))
         _, a, b, c, d = raw.T / raw[:, 0]
         m, scale = point[self.group, 0], np.exp(-point[self.group, 1])
         second, third = b - m * (2 * a - m), c - m * (3 * b - m * (3 * a - m))
@@ -91,24 +119,26 @@ class _Totals:
         return sums[:, 0], sums[:, 1:3], curvature
 
     def score_by_weights(self, point: Floats) -> Floats:
-        """(groups, 2, items, categories): the derivatives of the log-likelihood's gradient."""
+        """(groups, 2, items, categories - 1): the derivatives of the log-likelihood's gradient."""
         (marginal, (z1, z2, _, _)), (priors, z) = self.moments(point), self.priors(point)
-        groups, items, of_booklet = len(point), len(self.curves), self.of_booklet
-        plain, by_z1, by_z2 = (
-            _summing(self.booklet, self.persons / marginal * factor, len(of_booklet)) @ self.likelihood
-            for factor in (1.0, z1, z2)
-        )
-        own, prior = z[of_booklet], priors[of_booklet]
-        covariances = (plain * own - by_z1) * np.exp(-point[of_booklet, 1:]), plain * own**2 - by_z2
-        booklet, item = self.has.nonzero()
-        pairs, pair = np.unique(of_booklet[booklet] * items + item, return_inverse=True)
-        gather = csr_array((np.ones(len(pair)), (pair, booklet)), (len(pairs), len(of_booklet)))
-        result = np.zeros((groups, 2, *self.curves.shape[:2]))
-        for k, covariance in enumerate(covariances):
-            summed = gather @ (covariance * prior)
-            for span in chunks(summed):
-                group, item = np.divmod(pairs[span], items)
-                result[group, k, item] = -np.einsum("pn,pcn->pc", summed[span], self.curves[item])
+        curves, shares = self.curves[:, 1:], self.persons / marginal
+
+        def part(span: slice, likelihood: Floats) -> tuple[Ints, Floats]:
+            (first, own), factors = self._booklets(span), (1.0, z1[span], z2[span])
+            plain, by_z1, by_z2 = (_summing(own, shares[span] * factor, len(first)) @ likelihood for factor in factors)
+            groups, has = self.group[first], self._has(self.booklet[first])
+            edges = np.flatnonzero(np.diff(groups, prepend=-1, append=-1))
+            found = np.empty((len(edges) - 1, 2, *curves.shape[:2]))
+            for row, (start, end) in zip(found, pairwise(edges), strict=True):
+                group, marks = groups[start], has[start:end].T
+                whole, once, twice = (marks @ sums[start:end] for sums in (plain, by_z1, by_z2))
+                covariances = (whole * z[group] - once) * np.exp(-point[group, 1]), whole * z[group] ** 2 - twice
+                row[:] = np.einsum("kin,icn->kic", np.array(covariances) * priors[group], curves)
+            return groups[edges[:-1]], found
+
+        result = np.zeros((len(point), 2, *curves.shape[:2]))
+        for groups, found in self._each(part):
+            result[groups] -= found
         return result
 
 

@@ -1,0 +1,139 @@
+"""The symmetric function of one total on one booklet, for very many such cells at once.
+
+At any ability, the chance of the total is its symmetric function times a known factor. It is also a Fourier
+coefficient of the product of the items' characteristic functions. Near the ability that suits the total, that chance is
+large and a dozen frequencies give it to the last digits. Cells that suit the same ability share the items' functions,
+so the logarithms of their products are one matrix product. `numerics.symmetric` gives every total of a few booklets.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from samescale.data.booklets import by_label
+from samescale.models.rasch.steps import category_curves, steps_of
+from samescale.numerics.arrays import Bools, Floats, Ints, chunks
+from samescale.numerics.symmetric import IMPOSSIBLE
+
+Complexes = NDArray[np.complexfloating[Any, Any]]
+
+NEGLIGIBLE = -30.0
+"""The logarithm of a chance that may be dropped."""
+RAREST = 1e-3
+"""A total that is rarer at every ability, as gaps in the items' scores can make it, would lose digits."""
+REACH = 3
+"""The tails at one ability are bounded from those this many nodes away."""
+
+
+def indicators(weights: Floats) -> tuple[Ints, Ints]:
+    """The item and the score of each possible score above 0."""
+    item, slot = np.nonzero(weights[:, 1:] > IMPOSSIBLE / 2)
+    return item, slot + 1
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """Of cells that suit one ability."""
+
+    cells: Ints
+    logs: Floats
+    """Of the cells' symmetric functions."""
+    given: Floats
+    """(cells, items): 1 or 0."""
+    terms: Complexes
+    """(cells, frequencies): each one's part in the chance of the total. Their real parts add up to 1."""
+    item: Ints
+    score: Ints
+    chances: Floats
+    """Like `item` and `score`, per indicator: at this ability, whatever the total."""
+    ratios: Complexes
+    """(frequencies, indicators): its part in its item's characteristic function."""
+
+    def moment(self, power: int) -> Floats:
+        """(cells, items): the mean of this power of each item's score, given the total."""
+        ratios = np.zeros((self.given.shape[1], len(self.ratios)), complex)
+        np.add.at(ratios, self.item, (self.ratios * self.score**power).T)
+        return self._real_products(ratios) * self.given
+
+    def expected_counts(self, persons: Floats) -> Floats:
+        """Of each indicator given the total, summed over the cells' persons."""
+        by_item = (self.given.T @ (self.terms * persons[:, None]).view(float)).view(complex)
+        counts: Floats = (by_item[self.item] * self.ratios.T).real.sum(axis=1)
+        return counts
+
+    def covariance(self, persons: Floats) -> Floats:
+        """Of the indicators given the total, summed over the cells' persons. They are measured from `chances`."""
+        together, given = np.zeros((len(self.item),) * 2), self.given
+        changes, terms = self.ratios - self.chances, self.terms * persons[:, None]
+        for change, term in zip(changes[1:], terms.T[1:], strict=True):
+            products = np.outer(change, change)
+            for own, factor in ((term.real, products.real), (-term.imag, products.imag)):
+                together += (given.T @ (given * own[:, None])).take(self.item, axis=0).take(self.item, axis=1) * factor
+        root, has = np.sqrt(persons), self.given.take(self.item, axis=1)
+        moved = self._real_products(changes.T) * has * root[:, None]
+        # Two scores on one item exclude each other.
+        mean, plain = root @ moved, self.chances * (persons @ has)
+        own = np.diag(plain + mean) - np.outer(plain + mean, self.chances) - np.outer(self.chances, mean)
+        return np.where(self.item[:, None] == self.item, own, together) - moved.T @ moved
+
+    def _real_products(self, ratios: Complexes) -> Floats:
+        """The real part of `terms @ ratios.T`, at half the work."""
+        products: Floats = self.terms.view(float) @ np.ascontiguousarray(ratios.conj()).view(float).T
+        return products
+
+
+def spectra(weights: Floats, given: Bools, totals: Ints) -> Iterator[Spectrum]:
+    """For cells with the items `given`, as (cells, items), and these totals. Those below `RAREST` are left out."""
+    theta, (item, score) = _abilities(weights, given.sum(axis=1).max() / len(weights)), indicators(weights)
+    curves, denominators = category_curves(weights, theta)
+    found = [_suited(theta, given[span].astype(float) @ denominators, totals[span]) for span in chunks(given)]
+    nodes, factors, periods = (np.concatenate(column) for column in zip(*found, strict=True))
+    order = by_label(nodes, len(theta))
+    for suited in np.split(order, np.flatnonzero(np.diff(nodes[order])) + 1):
+        # An odd period keeps clear of the frequency at which an evenly split binary item's function is 0.
+        chances, period = curves[:, :, nodes[suited[0]]], int(periods[suited].max() + 1) | 1
+        angles = 2 * np.pi / period * np.arange(period // 2 + 1)
+        parts = chances[:, :, None] * np.exp(1j * np.arange(weights.shape[1])[:, None] * angles)
+        functions = parts.sum(axis=1)
+        functions[np.abs(functions) < 1e-13] = 1e-13
+        logs, ratios = np.log(functions), (parts[item, score] / functions[item]).T
+        for cells in np.array_split(suited, -(-len(suited) // 2048)):
+            has = given[cells].astype(float)
+            moduli = has @ np.ascontiguousarray(logs.real)
+            # The covariance divides two items out of the product.
+            kept = np.flatnonzero(moduli.max(axis=0) - 2 * logs.real.min(axis=0) > NEGLIGIBLE)
+            phases = has @ logs.imag[:, kept] - totals[cells, None] * angles[kept]
+            # Each frequency but the first stands for its negative too.
+            terms = np.exp(np.ascontiguousarray(moduli[:, kept] + 1j * phases)) * (np.where(kept, 2, 1) / period)
+            chance = terms.real.sum(axis=1)
+            if not (common := chance > RAREST).all():
+                cells, has, terms, chance = cells[common], has[common], terms[common], chance[common]
+            terms *= 1 / chance[:, None]
+            own = np.log(chance) + factors[cells]
+            yield Spectrum(cells, own, has, terms, item, score, chances[item, score], ratios[kept])
+
+
+def _abilities(weights: Floats, share: float) -> Floats:
+    """About three standard errors apart on a booklet with this share of the items, and out to its extreme totals."""
+    steps = steps_of(weights, weights > IMPOSSIBLE / 2)
+    steps = steps[np.isfinite(steps)] if np.isfinite(steps).any() else np.zeros(1)
+    steps = steps.clip(np.median(steps) - 40, np.median(steps) + 40)
+    low, high = steps.min() - np.log(len(weights)) - 1, steps.max() + np.log(len(weights)) + 1
+    curves, scores = category_curves(weights, np.linspace(low, high, 31))[0], np.arange(weights.shape[1])
+    information = share * (scores**2 @ curves - (scores @ curves) ** 2).sum(axis=0).max()
+    spacing = 3 / np.sqrt(max(information, 9))
+    return np.arange(low - REACH * spacing, high + (REACH + 1) * spacing, spacing)
+
+
+def _suited(theta: Floats, denominators: Floats, totals: Ints) -> tuple[Ints, Floats, Floats]:
+    """Each cell's node; there, the logarithm of its symmetric function over its chance; and the period that it needs.
+
+    The Fourier sum adds in the totals that are whole periods away. By Chernoff's bound their chance is `NEGLIGIBLE`.
+    """
+    factors = denominators - totals[:, None] * theta
+    node = factors[:, REACH:-REACH].argmin(axis=1) + REACH
+    below, at, above = factors[np.arange(len(node)), node + np.array([[-REACH], [0], [REACH]])]
+    return node, at, (np.maximum(below, above) - at - NEGLIGIBLE) / (theta[REACH] - theta[0])
