@@ -7,6 +7,7 @@ from pytest import approx
 from scipy.special import expit
 
 import samescale as ss
+from samescale.models.irt.calibration import fit_nested
 from samescale.models.irt.groups import densities
 from support import largest_gap
 
@@ -68,3 +69,12 @@ def test_a_skewed_cohort_does_not_bend_a_bank(tmp_path):
     bank.add(new, name="new")
     found = ss.convert(bank.path, "new", "base", true_score=True).conversion["equated"][rows]
     assert largest_gap(found, np.interp(rows, on_new, on_base)) < 0.35
+
+
+def test_many_small_normal_groups_give_the_shape_test_its_degrees_of_freedom():
+    rng = np.random.default_rng(4)
+    scores = rng.normal(size=(20_000, 1)) + rng.logistic(size=(20_000, 30)) > np.linspace(-2, 2, 30)
+    frame = pl.DataFrame(scores.astype(np.int8)).with_columns(group=pl.Series(np.arange(20_000) % 100).cast(pl.String))
+    (found,) = fit_nested(frame, ["2pl"])
+    statistic, freedom = found.solution.point.shape_evidence(None)
+    assert abs(statistic - freedom) < 2.5 * np.sqrt(2 * freedom)

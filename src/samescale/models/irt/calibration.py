@@ -16,7 +16,16 @@ from samescale.errors import EstimationError, check_choice, listing
 from samescale.models.core.estimates import Estimates, Population
 from samescale.models.core.model import Convergence, Model
 from samescale.models.irt.curves import STEPS, A, C, as_difficulties
-from samescale.models.irt.estimation import FEW, TOLERANCE, Solution, final_point, owners, solve, solve_roughly
+from samescale.models.irt.estimation import (
+    FEW,
+    FOR_ERRORS,
+    TOLERANCE,
+    Solution,
+    final_point,
+    owners,
+    solve,
+    solve_roughly,
+)
 from samescale.models.irt.likelihood import Point
 from samescale.models.irt.model import IrtModel
 from samescale.models.irt.sample import MODELS, Sample, prepare
@@ -107,7 +116,7 @@ class Fit:
     @property
     def needs_shape(self) -> bool:
         """Whether the answers reject normal groups. Slopes and floors would otherwise bend to make up for them."""
-        statistic, freedom = self.solution.point.shape_evidence()
+        statistic, freedom = self.solution.point.shape_evidence(self.sample.sketch(FOR_ERRORS))
         return bool(chdtrc(max(freedom, 1), statistic) < NOT_NORMAL)
 
     def smoothed(self, tolerance: float = TOLERANCE) -> Fit:

@@ -23,6 +23,8 @@ from samescale.models.irt.priors import SHAPE_PRECISION, Priors
 from samescale.numerics.arrays import Floats, Ints
 from samescale.numerics.quadrature import normal_weights
 
+POOLED = 10
+"""In the test of the shapes, each other group lends a group so many average persons for its information."""
 CONVEX = 0.8
 """The least share of an item's expected information at which its observed information is trusted."""
 
@@ -161,7 +163,7 @@ class Point:
         """
         likelihood, position = self.likelihood, self.likelihood.position
         if likelihood.sketch:
-            return self._on_sketch().curvature(exact=exact)
+            return self._on(likelihood.sketch).curvature(exact=exact)
         # What is not free goes to a last row and column, which are cut off.
         prior = np.append(self._prior_curvature[likelihood.places], 1.0)
         observed, expected = np.diag(prior), np.diag(prior + 1e-3)
@@ -189,26 +191,30 @@ class Point:
             yield seen if exact or seen is known else _convex(seen, known, self._prior_curvature[places.T]), known
         yield self.groups.information(self.at_nodes)
 
-    def _on_sketch(self) -> Point:
-        sketch = self.likelihood.sketch
+    def _on(self, sketch: Patterns | None) -> Point:
         return Point(replace(self.likelihood, patterns=sketch, sketch=None), self.full) if sketch else self
 
-    def shape_evidence(self) -> tuple[float, float]:
+    def shape_evidence(self, sketch: Patterns | None) -> tuple[float, float]:
         """Against normal groups: the score statistic for smooth shapes, and its effective degrees of freedom.
 
-        The items are held, which makes the test cautious and costs no more than a look at the posteriors.
+        The items are held, which makes the test cautious and costs no more than a look at the posteriors: those of
+        the `sketch`, if there is one.
         """
         rows = np.pad(self.groups.rows[:, :2], ((0, 0), (0, len(KNOTS))))
         scores = densities(rows, self.likelihood.theta).scores
+        scores[:, :2] *= rows[:, 1, None, None]
         ridge = np.diag(np.append([1e-9, 1e-9], np.full(len(KNOTS), SHAPE_PRECISION)))
-        information = np.tile(ridge, (len(rows), 1, 1))
+        information, sizes = np.zeros((len(rows), *ridge.shape)), self.at_nodes.sum(axis=1)[:, None, None]
 
         def products(batch: Batch, runs: Iterable[posterior.Run]) -> Floats:
             means = (scores[batch.group] @ run.posterior * np.sqrt(run.counts) for run in runs)
             return sum((own @ own.T for own in means), np.zeros(ridge.shape))
 
-        for batch, found in self._on_sketch()._passed(products):
+        for batch, found in self._on(sketch)._passed(products):
             information[batch.group] += found
+        # A small group's own products are too low when its tails are empty, and over many groups that adds up.
+        lent = POOLED * (len(rows) - 1) + 1e-9
+        information = ridge + (information + lent * information.sum(axis=0) / sizes.sum()) * sizes / (sizes + lent)
         inverse, total = np.linalg.inv(information)[:, 2:, 2:], np.einsum("gsn,gn->gs", scores[:, 2:], self.at_nodes)
         freedom = total.size - SHAPE_PRECISION * np.einsum("gss->", inverse)
         return float(np.einsum("gs,gst,gt->", total, inverse, total)), float(freedom)
