@@ -206,6 +206,27 @@ def test_each_run_of_persons_has_plausible_values_of_its_own(as_if_large):
     assert draws.n_unique() == len(draws)
 
 
+def test_many_files_with_one_wrong_key_get_one_notice(cli, monkeypatch):
+    monkeypatch.setattr(checks, "IN_ALL", 5000)
+    monkeypatch.setattr(checks, "FEWEST_PERSONS", 100)
+    simulation = drawn("rasch", forms=1, persons=10_000, length=20, letters=True)
+    frame, key = simulation.sittings[0].frame, simulation.key.drop("form", strict=False)
+    item, right = key["item"][3], key["key"][3]
+    key[3, "key"] = wrong = "A" if right != "A" else "B"
+    files = [cli.file(f"region{k}.csv", part) for k, part in enumerate(frame.iter_slices(1000))]
+    written = cli.run("calibrate", *files, "--key", cli.file("key.csv", key), "--model", "rasch", "--out", "out")
+    changed = frame[item].is_in([right, wrong])
+    assert [suspect["scores_changed"] for suspect in written.summary["suspect_keys"]] == [
+        changed[first : first + 1000].sum() for first in range(0, 10_000, 1000)
+    ]
+    (notice,) = (notice for notice in written.summary["notices"] if "looks wrong" in notice)
+    assert f"{item} ({right}, not {wrong}) looks wrong on 10 forms" in notice
+    assert f"{changed.sum():,} scores" in notice
+    report = (written.folder / "report.html").read_text(encoding="utf-8")
+    assert "about 500 persons per form" in report
+    assert "Options are shown for 6 of the forms" in report
+
+
 def test_a_wrong_key_is_found_in_a_sample_and_counted_over_everyone(cli, monkeypatch):
     monkeypatch.setattr(checks, "MOST_PERSONS", 1000)
     simulation = drawn("2pl", forms=1, persons=5000, length=20, letters=True)

@@ -22,6 +22,10 @@ def read_taken(read: AnswerReader, taken: Ints, persons: Ints | None, items: Seq
     return read(taken if persons is None else taken[persons], items)
 
 
+def read_span(read: AnswerReader, span: range, persons: Ints | None, items: Sequence[str] | None) -> pl.DataFrame:
+    return read(span.start + (np.arange(len(span)) if persons is None else persons), items)
+
+
 def read_joined(
     readers: list[tuple[AnswerReader | None, int]], persons: Ints | None, items: Sequence[str] | None
 ) -> pl.DataFrame:
@@ -31,7 +35,8 @@ def read_joined(
         own = None if wanted is None else wanted[(wanted >= first) & (wanted < first + count)] - first
         size = count if own is None else len(own)
         found = read(own, items) if read and size else pl.DataFrame()
-        frames.append(found if found.width else pl.DataFrame({"": [None] * size}))
+        if size:
+            frames.append(found if found.width else pl.DataFrame({"": [None] * size}))
         first += count
-    answers = pl.concat(frames, how="diagonal")
+    answers = pl.concat(frames or [pl.DataFrame()], how="diagonal", rechunk=True)
     return (answers if order is None else answers[order]).drop("", strict=False)

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
-from samescale.data.answers import AnswerReader, read_renamed, read_taken
+from samescale.data.answers import AnswerReader, read_renamed, read_span, read_taken
 from samescale.data.bits import Bits, count_bits, from_bits, to_bits
 from samescale.data.booklets import Block, Booklets, by_label
 from samescale.data.packed import row_totals
@@ -220,6 +221,22 @@ class Responses:
         if len(self) <= size:
             return [self]
         return [self._of_persons(slice(first, first + size)) for first in range(0, len(self), size)]
+
+    def by_source(self) -> list[Responses]:
+        """Each source's persons, if they stand together, with answers that come from that source alone."""
+        if len(self.sources) == 1:
+            return [self]
+        source = self.booklets.source.astype(np.int32)[self.booklet]
+        if (source[1:] < source[:-1]).any():
+            return [self]
+        edges = [0, *(np.flatnonzero(source[1:] != source[:-1]) + 1).tolist(), len(self)]
+        return [
+            replace(
+                self._of_persons(slice(first, end)),
+                read_answers=self.read_answers and partial(read_span, self.read_answers, range(first, end)),
+            )
+            for first, end in pairwise(edges)
+        ]
 
     def added(self, tally: Callable[[Responses], Tally]) -> Tally:
         """The sum of a tally over the runs, each taken in a thread or on the cluster. It must not need the ids."""

@@ -20,10 +20,10 @@ from samescale.report.content import Section
 MOST_NOTICES = 4
 """Of single wrong keys on one form. More get one notice together."""
 WEAK, HARD, EASY, OFTEN_BLANK = 0.1, 0.2, 0.95, 0.1
-MOST_PERSONS = 100_000
-SAMPLED = (
-    f"This section rests on a random sample of about {MOST_PERSONS:,} persons per form. The command analyze takes all."
-)
+MOST_PERSONS, IN_ALL, FEWEST_PERSONS = 100_000, 500_000, 2_000
+"""The sample of a form; that of very many forms together; and the least that this leaves to each."""
+MOST_FORMS = 6
+"""Whose options a report shows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +33,16 @@ class CheckedForm:
     cuts: Sequence[float]
     everyone: Responses
     """Of whom `check` may have looked at a sample."""
+    all_answers: Callable[[tuple[str, ...]], pl.DataFrame]
+    """Theirs, to these items."""
 
     @property
     def sampled(self) -> bool:
         return self.check.form.responses is not self.everyone
+
+    @property
+    def in_doubt(self) -> bool:
+        return bool(self.check.wrong or self.check.negative)
 
     @cached_property
     def statistics(self) -> FormStatistics:
@@ -47,16 +53,16 @@ class CheckedForm:
         return [self.changes([key]) for key in self.check.wrong]
 
     def changes(self, keys: Sequence[WrongKey]) -> Changes:
-        return changes(self._whole[0], keys, self._whole[1], self.cuts)
+        form, answers = self._whole()
+        return changes(form, keys, answers, self.cuts)
 
-    @cached_property
     def _whole(self) -> tuple[FormScores, pl.DataFrame]:
         """The form with all its persons, and their answers to at least the items with a wrong key."""
         form = self.check.form
         if not self.sampled:
             return form, self.answers()
         whole = next(whole for whole in forms_of(self.everyone) if whole.form == form.form)
-        return whole, self.everyone.answers([form.columns[key.column] for key in self.check.wrong])
+        return whole, self.all_answers(tuple(form.columns[key.column] for key in self.check.wrong))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +74,14 @@ class Checks:
     @cached_property
     def notices(self) -> list[str]:
         named = len(self.checked) > 1
-        keys = [notice for form in self.checked for notice in _key_notices(form, named)]
+        alike: dict[tuple[object, ...], list[CheckedForm]] = {}
+        for own in self.checked:
+            form = own.check.form
+            doubts = tuple((form.names[key.column], form.keys[key.column], key.proposed) for key in own.check.wrong)
+            alike.setdefault(doubts, []).append(own)
+        together = [forms for doubts, forms in alike.items() if doubts and len(forms) > MOST_NOTICES]
+        apart = [own for own in self.checked if not any(own in forms for forms in together)]
+        keys = [*map(_shared_notice, together), *(notice for own in apart for notice in _key_notices(own, named))]
         return keys + _negative_notices([form.check for form in self.checked], named)
 
     @property
@@ -100,7 +113,7 @@ class Checks:
     @cached_property
     def options(self) -> pl.DataFrame:
         """A very large file is read a second time, for the options chosen, only if one of its keys is in doubt."""
-        spared = [own.sampled and not own.check.wrong and not own.check.negative for own in self.checked]
+        spared = [own.sampled and not own.in_doubt for own in self.checked]
         answers = [pl.DataFrame() if spare else own.answers() for own, spare in zip(self.checked, spared, strict=True)]
         return option_table([(own.check.form, chosen) for own, chosen in zip(self.checked, answers, strict=True)])
 
@@ -111,18 +124,32 @@ class Checks:
     def sections(self) -> list[Section]:
         if not self.checked:
             return []
-        section = item_section(self.forms, self.items, self.options)
-        note = [SAMPLED] if any(own.sampled for own in self.checked) else []
-        return [replace(section, parts=[*note, *section.parts])]
+        shown, notes = self, []
+        if any(own.sampled for own in self.checked):
+            most = float(f"{max(len(own.check.form.persons) for own in self.checked):.1g}")
+            notes.append(
+                f"This section rests on a random sample of about {most:,.0f} persons per form. The command analyze "
+                "takes all."
+            )
+        if len(self.checked) > MOST_FORMS and "options" not in vars(self):
+            shown = Checks(sorted(self.checked, key=lambda own: not own.in_doubt)[:MOST_FORMS])
+            notes.append(f"Options are shown for {MOST_FORMS} of the forms. The command analyze gives them for all.")
+        section = item_section(self.forms, self.items, shown.options)
+        return [replace(section, parts=[*notes, *section.parts])]
 
 
 def check_items(*responses: Responses, cuts: Sequence[Sequence[float]] = (), sample: bool = True) -> Checks:
     """`cuts` has a list of raw cuts for each of `responses`, to count whose result a wrong key changes."""
     checked = []
     for own, own_cuts in zip(responses, cuts or [()] * len(responses), strict=True):
-        some = own.sample(MOST_PERSONS) if sample else own
-        answers = cache(partial(_answers, some))
-        checked += [CheckedForm(check_key(form, answers), answers, list(own_cuts), own) for form in forms_of(some)]
+        most = min(MOST_PERSONS, max(IN_ALL // len(own.forms), FEWEST_PERSONS))
+        for part in own.by_source() if sample else [own]:
+            some = part.sample(most) if sample else part
+            answers, all_answers = cache(partial(_answers, some)), cache(part.answers)
+            checked += [
+                CheckedForm(check_key(form, answers), answers, list(own_cuts), part, all_answers)
+                for form in forms_of(some)
+            ]
     return Checks(checked)
 
 
@@ -177,6 +204,18 @@ def _key_notices(own: CheckedForm, named: bool) -> list[str]:
     if sum(change.scores > 0 for change in own.each_change) > 1:
         notices.append(f"Correcting these keys{where} together {_effect(own.changes(wrong), own.cuts)}.")
     return notices
+
+
+def _shared_notice(forms: Sequence[CheckedForm]) -> str:
+    """For many forms with the same wrong keys, as when each region sends a file."""
+    form, wrong = forms[0].check.form, forms[0].check.wrong
+    swaps = [f"{form.names[key.column]} ({key.proposed}, not {form.keys[key.column]})" for key in wrong]
+    scores = sum((own.each_change[0] if len(wrong) == 1 else own.changes(wrong)).scores for own in forms)
+    return (
+        f"The key of {listing(swaps, 12)} looks wrong on {len(forms)} forms "
+        f"({listing(own.check.form.name for own in forms)}). Correcting it would change {counted(scores, 'score')}. "
+        "Check the key, correct it and run again."
+    )
 
 
 def _effect(change: Changes, cuts: Sequence[float]) -> str:

@@ -10,9 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+import polars as pl
+
 from samescale.data.cells import shown, words
 from samescale.data.key import Key, key_of_answers, parse_key, stem
 from samescale.data.reading.intake import checked_responses, is_list_of_sources, one_source, with_omits_in_range
+from samescale.data.reading.layouts import layout_of
 from samescale.data.responses import Origin, Responses
 from samescale.data.table import Table, as_table
 from samescale.errors import InputError, listing
@@ -21,12 +24,14 @@ from samescale.files.stored import read_stored_model
 from samescale.files.tables import open_table
 from samescale.models.core.model import Model
 from samescale.numerics.cluster import on_cluster, streamed
+from samescale.numerics.threads import threaded
 from samescale.options.keywords import changed, check_names, names, take
 from samescale.options.reading import Reading
 from samescale.workflows.families import model_class, model_of_table
 
 Outcome = TypeVar("Outcome")
 
+FEW_FILES, SMALL_FILE = 8, 1 << 25
 ANCHOR_HEADERS = ("item", "items", "anchor", "anchors", "name")
 _SIDES = ({"base", "old", "previous", "last", "reference"}, {"new", "current", "this"})
 _ANY_SOURCE = (
@@ -89,7 +94,10 @@ def load_responses(source: Any, reading: Reading, name: str = "data") -> Respons
     key = load_key(reading)
     with on_cluster(scheduler):
         paths = [(Path(part), Path(part).absolute() if scheduler else Path(part)) for part in sources if is_path(part)]
-        read = iter(list(streamed(functools.partial(_read_file, reading, key), paths, map)))
+        # A large file is read in threads anyway, and takes much memory while it is.
+        small = all(size < SMALL_FILE for size, _ in stamps.values())
+        read_file = functools.partial(_read_file, reading, key, scheduler is None and len(paths) <= FEW_FILES)
+        read = iter(list(streamed(read_file, paths, threaded if small else map)))
     opened = [next(read) if is_path(part) else part for part in sources]
     responses = checked_responses(opened if len(opened) > 1 else opened[0], reading, key, name)
     _log.info("Working on %s", responses.name)
@@ -115,16 +123,30 @@ def _with_maxima(reading: Reading) -> Reading:
     return replace(reading, key=key, max_score=None)
 
 
-def _read_file(reading: Reading, key: Key | None, paths: tuple[Path, Path]) -> Responses:
-    """`paths` are the file as the user named it, and as it is found from where this runs."""
+def _read_file(reading: Reading, key: Key | None, keep_text: bool, paths: tuple[Path, Path]) -> Responses:
+    """`paths` are the file as the user named it, and as it is found from where this runs.
+
+    Unless `keep_text`, even the file's first rows are read again if the options that were chosen are wanted.
+    """
     given, place = map(str, paths)
     _log.info("Reading %s", given)
     responses = one_source(open_table(paths[1], reading, responses=True), reading, key, given)
+    if responses.read_answers and not keep_text:
+        again = functools.partial(_answers_again, paths[1].absolute(), stamp(paths[1]), reading, key)
+        responses = replace(responses, read_answers=again)
     return replace(
         responses,
         sources=tuple(source.replace(place, given) for source in responses.sources),
         notices=tuple(notice.replace(place, given) for notice in responses.notices),
     )
+
+
+def _answers_again(
+    path: Path, then: tuple[int, int], reading: Reading, key: Key | None, persons: Any, items: Any
+) -> pl.DataFrame:
+    if not is_file(path) or stamp(path) != then:
+        raise InputError(f"{path} has changed since it was read. Run the job again.")
+    return layout_of(open_table(path, reading, responses=True), key, reading).answers(persons, items)
 
 
 def load_key(reading: Reading) -> Key | None:
