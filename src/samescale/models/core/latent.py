@@ -27,7 +27,7 @@ FEW_TO_SCORE = 200
 """For so few persons, choosing the nodes costs more than it saves."""
 POOLED_BELOW = 40
 """A booklet with fewer persons is not worth a pass of its own."""
-WORTH_THREADS = 10_000
+WORTH_THREADS = 1000
 """Persons in such booklets."""
 
 
@@ -43,7 +43,9 @@ class Evidence:
 
 def runs_of(block: Block) -> list[slice]:
     """Of persons whose log-likelihoods fit in the cache. A pooled block needs several such tables."""
-    return chunks(block.scores, 1 << 16 if block.given is None else 512 * len(block.items))
+    # Short chunks reuse their memory; longer ones suit the threads that score very many persons.
+    cells = 1 << 16 if len(block.scores) < 100_000 else 1 << 17
+    return chunks(block.scores, cells if block.given is None else 512 * len(block.items))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,7 +81,7 @@ class LatentModel(Model):
         straight = np.abs(np.diff(gains, 2)).max(initial=0) < 1e-11
         slopes, line = (gains[:, -1] - gains[:, 0]) / (logs.shape[2] - 1), np.arange(logs.shape[2], dtype=float)
         for span in runs_of(block):
-            chosen = block.scores[span, :, None] == np.arange(1, logs.shape[1], dtype=np.int8)
+            chosen = block.scores[span][:, :, None] == np.arange(1, logs.shape[1], dtype=np.int8)
             indicators = chosen.reshape(len(chosen), -1).astype(float)
             lowest = abilities.over_items(logs[:, 0], None if block.given is None else block.given[span])
             if straight and len(lowest) == 1:
