@@ -49,11 +49,17 @@ def alike(found, expected, tolerance):
     assert found[numbers].to_numpy() == approx(expected[numbers].to_numpy(), abs=tolerance, nan_ok=True)
 
 
-@pytest.mark.parametrize("spread", [0.0, 1.0, 6.0])
-def test_fourier_kernel_equals_a_sum_over_all_patterns(spread):
+@pytest.mark.parametrize("spread", [0.0, 0.004, 1.0, 6.0])
+@pytest.mark.parametrize(
+    "options",
+    [
+        [[0, 1], [0, 2, 3], [1, 2], [0, 1, 2], [2], [0, 1, 2], [0, 1, 2, 3]],
+        [[0, 1], [0, 1], [1], [0, 1], [0], [0, 1], [0, 1]],
+    ],
+)
+def test_fourier_kernel_equals_a_sum_over_all_patterns(options, spread):
     """Without spread, the items' characteristic functions have zeros on the unit circle."""
-    rng, options = np.random.default_rng(3), [[0, 1], [0, 2, 3], [1, 2], [0, 1, 2], [2], [0, 1, 2], [0, 1, 2, 3]]
-    weights = np.full((7, 4), IMPOSSIBLE)
+    rng, weights = np.random.default_rng(3), np.full((7, max(map(max, options)) + 1), IMPOSSIBLE)
     for row, scores in zip(weights, options, strict=True):
         row[scores] = spread * rng.normal(size=len(scores))
     given, totals = (rng.random((40, 7)) < 0.7).repeat(17, axis=0), np.tile(np.arange(17), 40)
@@ -71,9 +77,9 @@ def test_fourier_kernel_equals_a_sum_over_all_patterns(spread):
             counts += persons[cell] * odds @ marks / odds.sum()
             covariance += persons[cell] * np.cov(marks.T, aweights=odds, ddof=0)
         assert largest_gap(part.expected_counts(persons[part.cells]), counts) < 1e-8
-        assert largest_gap(part.covariance(persons[part.cells]), covariance) < 1e-6 * persons[part.cells].sum() + 1e-12
+        assert largest_gap(part.covariance(persons[part.cells]), covariance) < 1e-8
         done += len(part.cells)
-    assert done > 250
+    assert done > 3 * sum(map(max, options)) + 140
 
 
 def test_fourier_kernel_keeps_every_total_of_a_long_wide_form():
@@ -99,13 +105,13 @@ def test_both_kernels_give_one_calibration(monkeypatch, data, held):
     new, old = by_either_kernel(monkeypatch, lambda: ss.rasch.fit(x, fixed=fixed))
     assert new.items["fixed"].any() == bool(held)
     assert new.estimates.values == approx(old.estimates.values, abs=1e-9, nan_ok=True)
-    assert new.estimates.covariance == approx(old.estimates.covariance, rel=1e-5, abs=1e-6)
+    assert new.estimates.covariance == approx(old.estimates.covariance, rel=1e-8, abs=1e-10)
     assert new.convergence.log_likelihood == approx(old.convergence.log_likelihood, abs=1e-7)
 
 
 def test_both_kernels_give_one_exact_posterior(monkeypatch):
     x = scattered(150, 5)
-    alike(*by_either_kernel(monkeypatch, lambda: ss.rasch.posterior(x, method="exact", draws=100).items), 1e-5)
+    alike(*by_either_kernel(monkeypatch, lambda: ss.rasch.posterior(x, method="exact", draws=100).items), 1e-8)
 
 
 def test_items_that_nobody_reverses_are_refused_with_scattered_answers_too():

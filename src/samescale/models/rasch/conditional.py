@@ -9,7 +9,7 @@ from samescale.models.rasch import fourier
 from samescale.models.rasch.tallies import Cells, Tallies, cells_of, ends, given_on, on_booklets
 from samescale.numerics import symmetric
 from samescale.numerics.arrays import Bools, Floats, Ints
-from samescale.numerics.threads import threaded
+from samescale.numerics.threads import threaded_if
 
 BATCH_CELLS = 1 << 17
 SLAB = 1 << 15
@@ -120,7 +120,8 @@ class Likelihood:
             return logs, counts, covariance
 
         loss, expected = 0.0, np.zeros(self.size + 1)
-        for logs, counts, covariance in threaded(slab, range(0, len(self.cells), SLAB)):
+        # Even for one slab, to be rid of the linear-algebra library's own threads: they stall on a busy machine.
+        for logs, counts, covariance in threaded_if(True, slab, range(0, len(self.cells), SLAB)):
             loss, expected = loss + logs, expected + np.bincount(places, counts, len(expected))
             if information is not None:
                 information[np.ix_(places, places)] += covariance
@@ -150,5 +151,7 @@ def _quicker_by_cell(items: Ints, cells: Cells, possible: Bools) -> bool:
         return False
     steps, count = possible.sum(axis=1) - 1.0, len(possible)
     sizes, tops, places = (on_booklets(items, own)[used] for own in (steps, ends(possible)[1], steps > 0))
-    by_cell = 1.5e7 + 1000 * steps.sum() ** 2 + len(cells) * (3000 + 50 * steps.sum() + 1.2 * count**2)
+    products = 1 if possible.shape[1] == 2 else 12
+    pairs = products * (700 * steps.sum() ** 2 + 0.15 * len(cells) * count**2)
+    by_cell = 1.5e7 + pairs + len(cells) * (3000 + 50 * steps.sum())
     return bool(by_cell < (sizes * tops * (4 * places + 60)).sum())

@@ -26,6 +26,8 @@ RAREST = 1e-3
 """A total that is rarer at every ability, as gaps in the items' scores can make it, would lose digits."""
 REACH = 3
 """The tails at one ability are bounded from those this many nodes away."""
+TIED = 0.003
+"""In logits. Dividing by a smaller difference of two difficulties would lose digits."""
 
 
 def indicators(weights: Floats) -> tuple[Ints, Ints]:
@@ -45,10 +47,10 @@ class Spectrum:
     """(cells, items): 1 or 0."""
     terms: Complexes
     """(cells, frequencies): each one's part in the chance of the total. Their real parts add up to 1."""
+    weights: Floats
     item: Ints
     score: Ints
-    chances: Floats
-    """Like `item` and `score`, per indicator: at this ability, whatever the total."""
+    """Per indicator."""
     ratios: Complexes
     """(frequencies, indicators): its part in its item's characteristic function."""
 
@@ -60,29 +62,55 @@ class Spectrum:
 
     def expected_counts(self, persons: Floats) -> Floats:
         """Of each indicator given the total, summed over the cells' persons."""
-        by_item = (self.given.T @ (self.terms * persons[:, None]).view(float)).view(complex)
+        by_item = _complex_sums(self.given, self.terms * persons[:, None])
         counts: Floats = (by_item[self.item] * self.ratios.T).real.sum(axis=1)
         return counts
 
     def covariance(self, persons: Floats) -> Floats:
-        """Of the indicators given the total, summed over the cells' persons. They are measured from `chances`."""
+        """Of the indicators given the total, summed over the cells' persons."""
+        has, root = self.given.take(self.item, axis=1), np.sqrt(persons)[:, None]
+        shares, terms = self._real_products(self.ratios.T) * has * root, self.terms * persons[:, None]
+        together = self._binary_pairs(shares * root, has, terms) if self.weights.shape[1] == 2 else None
+        together = self._pairs(terms) if together is None else together
+        # Two scores on one item exclude each other.
+        together[self.item[:, None] == self.item] = 0
+        return together + np.diag(root[:, 0] @ shares) - shares.T @ shares
+
+    def _pairs(self, terms: Complexes) -> Floats:
+        """How many persons to expect with both of two items' indicators."""
         together, given = np.zeros((len(self.item),) * 2), self.given
-        changes, terms = self.ratios - self.chances, self.terms * persons[:, None]
-        for change, term in zip(changes[1:], terms.T[1:], strict=True):
-            products = np.outer(change, change)
+        for ratios, term in zip(self.ratios, terms.T, strict=True):
+            products = np.outer(ratios, ratios)
             for own, factor in ((term.real, products.real), (-term.imag, products.imag)):
                 together += (given.T @ (given * own[:, None])).take(self.item, axis=0).take(self.item, axis=1) * factor
-        root, has = np.sqrt(persons), self.given.take(self.item, axis=1)
-        moved = self._real_products(changes.T) * has * root[:, None]
-        # Two scores on one item exclude each other.
-        mean, plain = root @ moved, self.chances * (persons @ has)
-        own = np.diag(plain + mean) - np.outer(plain + mean, self.chances) - np.outer(self.chances, mean)
-        return np.where(self.item[:, None] == self.item, own, together) - moved.T @ moved
+        return together
+
+    def _binary_pairs(self, counts: Floats, has: Floats, terms: Complexes) -> Floats | None:
+        """`_pairs` in one product, or None if many items are `TIED`.
+
+        The odds of right-wrong against wrong-right are known, so the margins fix two items' table.
+        """
+        easiness = np.diff(self.weights)[self.item]
+        tied = np.abs(gaps := easiness.T - easiness) < TIED
+        first, second = np.nonzero(np.triu(tied, 1))
+        if len(first) > 10 * len(tied):
+            return None
+        right = counts.T @ has
+        together: Floats = right + (right - right.T) / np.expm1(np.where(tied, 1.0, gaps.clip(-100, 100)))
+        both = _complex_sums(has.take(first, axis=1) * has.take(second, axis=1), terms)
+        own = (both.T * self.ratios[:, first] * self.ratios[:, second]).real.sum(axis=0)
+        together[first, second] = together[second, first] = own
+        return together
 
     def _real_products(self, ratios: Complexes) -> Floats:
         """The real part of `terms @ ratios.T`, at half the work."""
         products: Floats = self.terms.view(float) @ np.ascontiguousarray(ratios.conj()).view(float).T
         return products
+
+
+def _complex_sums(marks: Floats, terms: Complexes) -> Complexes:
+    """`marks.T @ terms`, at half the work."""
+    return (marks.T @ terms.view(float)).view(complex)
 
 
 def spectra(weights: Floats, given: Bools, totals: Ints) -> Iterator[Spectrum]:
@@ -113,7 +141,7 @@ def spectra(weights: Floats, given: Bools, totals: Ints) -> Iterator[Spectrum]:
                 cells, has, terms, chance = cells[common], has[common], terms[common], chance[common]
             terms *= 1 / chance[:, None]
             own = np.log(chance) + factors[cells]
-            yield Spectrum(cells, own, has, terms, item, score, chances[item, score], ratios[kept])
+            yield Spectrum(cells, own, has, terms, weights, item, score, ratios[kept])
 
 
 def _abilities(weights: Floats, share: float) -> Floats:
