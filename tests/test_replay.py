@@ -196,6 +196,20 @@ def test_another_version_is_mentioned_and_a_new_column_is_no_difference(cli, pro
     assert "samescale 0.0.1" in repr(ss.replay("out"))
 
 
+@pytest.mark.parametrize(
+    ("change", "refused"), [({"cut_exact": 1e-4}, False), ({"cut_exact": 5e-3}, True), ({"cut": 1}, True)]
+)
+def test_between_versions_figures_must_agree_as_far_as_they_are_reported(cli, project, change, refused):
+    run(cli, EQUATE)
+    rewrite("conversion.csv", lambda table: table.with_columns(pl.col("se") + 1e-4))
+    rewrite("summary.json", lambda summary: summary | {name: summary[name] + by for name, by in change.items()})
+    Path("out/run.json").write_text(json.dumps(recorded() | {"samescale": "0.0.1"}), encoding="utf-8")
+    said = cli.refuse("replay", "out") if refused else repr(ss.replay("out"))
+    assert "three decimals" in said
+    assert ("summary.json: cut" in said) == refused
+    assert "conversion.csv: se" not in said
+
+
 def test_jobs_on_a_bank_replay_after_later_additions(cli, project):
     run(cli, f"{ADD.format('base')} --out first --no-report", "score base.csv --key key.csv --with bank.db")
     run(cli, f"{ADD.format('new')} --refresh --out second --no-report")

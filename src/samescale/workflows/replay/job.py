@@ -13,7 +13,7 @@ from typing import Any
 from samescale._version import __version__
 from samescale.bank import past
 from samescale.errors import InputError, OutputError, ReplayError, SamescaleError, counted, listing
-from samescale.files.compare import differences
+from samescale.files.compare import ARITHMETIC, STOPPING, Tolerance, differences
 from samescale.files.folder import RECORD, file_digest, write_files
 from samescale.files.stored import Input, Run, read_run, read_summary
 from samescale.files.tables import write_csv
@@ -150,14 +150,15 @@ def _run_and_compare(
     writers = writers_of(result, report=False, parquet=any(file.endswith(".parquet") for file in files))
     digests = write_files(scratch, {file: writers[file] for file in files if file in writers})
     differing = [f"{file} is no longer written." for file in files if file not in digests]
+    close = ARITHMETIC if run.samescale == __version__ else STOPPING
     for file, digest in digests.items():
         if is_file(folder / file) and file_digest(folder / file) != digest:
-            differing += _located(file, differences(folder / file, scratch / file, reword))
+            differing += _located(file, differences(folder / file, scratch / file, reword, close))
         elif not is_file(folder / file) and run.outputs[file] != digest:
             differing.append(f"{file} does not come out with the recorded hash.")
     if run.command == "bank add":
         given = run.options["bank"]
-        differing += _in_bank(places[given], banks[given] + 1, Path(paths[given]), scratch)
+        differing += _in_bank(places[given], banks[given] + 1, Path(paths[given]), scratch, close)
     said = read_summary(folder / "summary.json").notices
     return files, differing, [f"Not in the record: {text}" for text in map(reword, result.notices) if text not in said]
 
@@ -196,7 +197,7 @@ def _call(run: Run, paths: dict[str, str], folder: Path) -> Result:
     return result
 
 
-def _in_bank(bank: Path, count: int, replayed: Path, scratch: Path) -> list[str]:
+def _in_bank(bank: Path, count: int, replayed: Path, scratch: Path, close: Tolerance) -> list[str]:
     """What the bank itself holds of an addition is one of its results."""
     if past.additions(bank)[:count] != (expected := past.additions(replayed)):
         return [f"The bank {bank} no longer holds the addition {expected[-1][0]}."]
@@ -204,7 +205,7 @@ def _in_bank(bank: Path, count: int, replayed: Path, scratch: Path) -> list[str]
     tables = [path.with_name(f"{path.name}.csv") for path in (kept, replayed)]
     for path, table in zip((kept, replayed), tables, strict=True):
         write_csv(Bank(path).items, table)
-    return _located(f"The bank {bank}", differences(tables[0], tables[1], str))
+    return _located(f"The bank {bank}", differences(tables[0], tables[1], str, close))
 
 
 def _located(place: str, found: list[str]) -> list[str]:
@@ -215,4 +216,7 @@ def _located(place: str, found: list[str]) -> list[str]:
 def _other_versions(run: Run) -> list[str]:
     then, now = {"samescale": run.samescale, **run.environment}, {"samescale": __version__, **environment()}
     others = [f"{name} {then[name]} (now {now[name]})" for name in then if now.get(name, then[name]) != then[name]]
-    return [f"The record was made with {listing(others, 8)}."] if others else []
+    looser = " Between versions of samescale, fractional figures are compared to three decimals."
+    return (
+        [f"The record was made with {listing(others, 8)}.{looser * (run.samescale != __version__)}"] if others else []
+    )
