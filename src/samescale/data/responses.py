@@ -13,7 +13,8 @@ import polars as pl
 
 from samescale.data.answers import AnswerReader, read_renamed, read_span, read_taken
 from samescale.data.bits import Bits, count_bits, from_bits, to_bits
-from samescale.data.booklets import Block, Booklets, by_label
+from samescale.data.blocks import blocks_of
+from samescale.data.booklets import Block, Booklets
 from samescale.data.packed import row_totals
 from samescale.data.sheet import number_rows, pack
 from samescale.errors import counted
@@ -176,41 +177,14 @@ class Responses:
         return tuple(self.items[item] for item in np.flatnonzero(self.scored[form]))
 
     def blocks(self, pooled: Bools | None = None) -> Iterator[Block]:
-        """Every present person once, booklet by booklet; but the `pooled` booklets of a group come together."""
-        in_order = bool(np.all(self.booklet[1:] >= self.booklet[:-1]))
-        order = None if in_order else by_label(self.booklet, len(self.booklets.form))
-        ends, apart = np.cumsum(self.booklet_sizes), (self.booklets.lengths > 0) & (self.booklet_sizes > 0)
-        for booklet in np.flatnonzero(apart if pooled is None else apart & ~pooled).tolist():
-            span, length = slice(ends[booklet - 1] if booklet else 0, ends[booklet]), self.booklets.lengths[booklet]
-            persons, places = span if order is None else order[span], (booklet, slice(length))
-            scores = self.scores[persons, :length]
-            yield Block(booklet, persons, self.booklets.items[places], scores, self.counts_in_score[places])
-        if pooled is not None and (pooled & apart).any():
-            yield from self._pooled(np.flatnonzero((pooled & apart)[self.booklet]))
+        """Every present person once, booklet by booklet; but the `pooled` booklets of a group come together, last."""
+        return blocks_of(self, pooled)
 
     def small_booklets(self, fewest: int) -> Bools:
         """Those with fewer persons, in a group that has so many of them that they are better `pooled`."""
         small = (self.booklet_sizes < fewest) & (self.booklet_sizes > 0)
         many: Bools = np.bincount(self.booklets.group, small)[self.booklets.group] > MANY_BOOKLETS
         return small & many
-
-    def _pooled(self, persons: Ints) -> Iterator[Block]:
-        booklets, counts, count = self.booklets, np.asarray(self.scored.any(axis=0)), len(self.items)
-        # An item that is a trial on only some forms keeps the forms apart.
-        by_form = (self.on_form & (self.scored != counts)).any()
-        pool = (booklets.group * len(self.forms) + booklets.form * by_form)[self.booklet[persons]]
-        order = np.argsort(pool, kind="stable")
-        for own in np.split(persons[order], np.flatnonzero(np.diff(pool[order])) + 1):
-            first = int(self.booklet[own[0]])
-            counted = self.scored[booklets.form[first]] if by_form else counts
-            for span in chunks(np.broadcast_to(0, (len(own), count)), 1 << 19):
-                # The padding, at -1, falls in a spare column.
-                cells = booklets.items[self.booklet[own[span]]] + 1 + (count + 1) * np.arange(len(own[span]))[:, None]
-                scores, given = (np.zeros((len(cells), count + 1), kind) for kind in (self.scores.dtype, bool))
-                scores.ravel()[cells], given.ravel()[cells] = self.scores[own[span]], True
-                items = np.flatnonzero(given[:, 1:].any(axis=0))
-                scores, given = (matrix.take(items + 1, axis=1) for matrix in (scores, given))
-                yield Block(first, own[span], items, scores, counted[items], given)
 
     def runs(self, length: int = 1) -> list[Responses]:
         """The persons in runs that are short enough to work on at once. They share the booklets.

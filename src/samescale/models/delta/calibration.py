@@ -209,7 +209,7 @@ def _knot_tallies(model: DeltaModel, responses: Responses) -> Floats:
         if scored := (block := replace(block, items=rows[block.items])).scored():
             given = model.sitting(block.with_a_score())
             counted = given if scored is block else model.sitting(scored)
-            knots = _shared(model.carry(counted, model.reference, d_scores(counted.reached, counted.weights)))
+            knots = _shared(model.carrier.carry(counted, model.reference, d_scores(counted.reached, counted.weights)))
             found[0, given.rows] += knots(given.reached)
             found[1, given.rows] += knots(np.ones((len(given.reached), 1)) if given.given is None else given.given)
     return found

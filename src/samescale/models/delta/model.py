@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,23 +16,17 @@ from samescale.data.reading.intake import as_responses
 from samescale.data.responses import Responses
 from samescale.data.table import Table
 from samescale.models.core.curves import (
-    Mapped,
-    ability_at,
-    at_abilities,
-    curve_nodes,
-    form_curve,
     mapping_error,
     through_curves,
 )
 from samescale.models.core.model import FOR_RELIABILITY, Model, Scoring
 from samescale.models.delta import probit
-from samescale.models.delta.functions import Functions, tabulated
-from samescale.models.delta.own_forms import own_abilities
+from samescale.models.delta.carrying import Carrier, Sitting, other_form
+from samescale.models.delta.functions import Functions
 from samescale.models.delta.persons import d_scores, latent_scores, person_fit, step_weights
 from samescale.models.delta.steps import Steps, steps_of
 from samescale.models.delta.table import estimates_of_table
-from samescale.numerics.arrays import Bools, Floats, Ints, Numbers
-from samescale.numerics.piecewise import piece_terms
+from samescale.numerics.arrays import Floats, Ints
 from samescale.numerics.reliability import covariance_matrix, lambda2, mean_lambda2, weighted_mean
 from samescale.options.reading import Reading
 
@@ -40,22 +34,6 @@ D_STEPS = 1000
 """D is tabulated in steps of 0.001."""
 POOLED_BELOW = 2000
 """Persons. Among many booklets, a smaller one is not worth curves of its own."""
-
-
-@dataclass(frozen=True, eq=False)
-class Sitting:
-    """A block of persons, in the model's terms."""
-
-    persons: Ints | slice
-    items: Ints
-    steps: Steps
-    rows: Ints
-    """The steps' rows in the model's table."""
-    reached: Numbers
-    weights: Floats
-    """Of the steps in D; with `given`, by person."""
-    given: Bools | None
-    """Like `reached`, if the persons were given different items."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -172,10 +150,7 @@ class DeltaModel(Model):
         table = np.full((len(names), len(responses)), np.nan)
         for sitting in self._sittings(responses):
             d = d_scores(sitting.reached, sitting.weights)
-            if _differs(sitting, scale):
-                columns = self._tabulated(partial(self._carried_over, sitting, scale), d, sitting, scale)
-            else:
-                columns = [d, *self._tabulated(partial(self._error_and_true_score, sitting), d, sitting, scale[:0])]
+            columns = self.carrier.with_error_and_true_score(sitting, scale, d)
             columns += [d, person_fit(sitting.reached, self.delta[sitting.rows], sitting.given)]
             if functions and functions.kind != "regression":
                 columns += latent_scores(sitting.reached, functions, sitting.rows, sitting.steps, sitting.given)
@@ -204,7 +179,7 @@ class DeltaModel(Model):
         found = np.full((2, len(responses)), np.nan)
         for sitting in self._sittings(responses):
             d = d_scores(sitting.reached, sitting.weights)
-            found[:, sitting.persons] = self.carry(sitting, self.reference if on is None else on, d), d
+            found[:, sitting.persons] = self.carrier.carry(sitting, self.reference if on is None else on, d), d
         return found
 
     def describe_groups(self, responses: Responses, scores: Tabular) -> pl.DataFrame:
@@ -223,7 +198,7 @@ class DeltaModel(Model):
             own = responses.booklets.group == responses.groups.index(name)
             form = responses.booklets.form[np.argmax(responses.booklet_sizes * own)]
             items = self.estimates.locate(responses.form_items(form))
-            if d is not None and _other_form(items, self.reference):
+            if d is not None and other_form(items, self.reference):
                 mapped = through_curves(self, items, self.reference, np.array([d]))
                 equating[row] = (mapping_error(self, items, self.reference, mapped) or 0.0) ** 2
         return table.drop("form_d").with_columns(mean_se=(pl.col("sd") ** 2 / pl.col("n") + equating).sqrt())
@@ -235,72 +210,12 @@ class DeltaModel(Model):
         weights = step_weights(self.delta[rows], given)
         return Sitting(block.persons, block.items, steps, rows, steps.reached(block.scores), weights, given)
 
-    def carry(self, sitting: Sitting, scale: Ints, d: Floats) -> Floats:
-        """D scores on the sitting's items, as D scores on the form made of `scale`, if there is one."""
-        if not _differs(sitting, scale):
-            return d
-        return self._tabulated(partial(self._carried, sitting, scale), d, sitting, scale)[0].clip(0, 1)
+    @cached_property
+    def carrier(self) -> Carrier:
+        return Carrier(self)
 
     def _sittings(self, responses: Responses) -> Iterator[Sitting]:
         return map(self.sitting, self.scored_blocks(responses, responses.small_booklets(POOLED_BELOW)))
-
-    @cached_property
-    def _tables(self) -> dict[tuple[str, tuple[bytes, ...]], Sequence[Floats]]:
-        return {}
-
-    def _tabulated(self, function: partial[Any], d: Floats, sitting: Sitting, scale: Ints) -> list[Floats]:
-        """A table depends only on the two forms, so it is kept for the next run of persons."""
-        if sitting.given is not None:
-            return list(function(d))
-        key = function.func.__name__, tuple(form.astype(np.int64).tobytes() for form in (sitting.items, scale))
-
-        def remembered(at: Floats) -> Sequence[Floats]:
-            if at is d:
-                return function(d)
-            if key not in self._tables:
-                self._tables[key] = function(at)
-            return self._tables[key]
-
-        return tabulated(remembered, d)
-
-    def _carried(self, sitting: Sitting, scale: Ints, d: Floats) -> list[Floats]:
-        return [self._mapped(sitting, scale, d).scores]
-
-    def _mapped(self, sitting: Sitting, scale: Ints, d: Floats) -> Mapped:
-        if sitting.given is None:
-            return through_curves(self, sitting.items, scale, d)
-        (theta, own), scoring = self._own_abilities(sitting, d), self.scoring(scale)
-        return at_abilities(self, theta, d, (own, form_curve(self, scale, scoring, d)), [scoring.grid] * 2)
-
-    def _own_abilities(self, sitting: Sitting, d: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
-        return own_abilities(curve_nodes(self), self._curve_terms[sitting.rows].T, sitting.weights, d)
-
-    @cached_property
-    def _curve_terms(self) -> Floats:
-        def curves(theta: Floats) -> Floats:
-            return probit.reached(self.estimates.values, theta)[self.steps.owner, self.steps.level - 1]
-
-        return piece_terms(curves, curve_nodes(self))
-
-    def _carried_over(self, sitting: Sitting, scale: Ints, d: Floats) -> tuple[Floats, Floats, Floats]:
-        """D, its standard error and its true score, on the form made of `scale`."""
-        carried = self.carry(sitting, scale, d)
-        error, true_score = self._error_and_true_score(sitting, d, carried if scale is self.reference else None)
-        mapped = self._mapped(sitting, scale, true_score)
-        return carried, error * mapped.slope, mapped.scores
-
-    def _error_and_true_score(
-        self, sitting: Sitting, d: Floats, on_reference: Floats | None = None
-    ) -> tuple[Floats, Floats]:
-        """Equations 6 and 5 on the sitting's own form. `on_reference` is D on the reference form, if it is at hand."""
-        items, steps, weights = sitting.items, sitting.steps, sitting.weights
-        if self.functions:
-            on_reference = self.carry(sitting, self.reference, d) if on_reference is None else on_reference
-            chance = self.functions.chance(on_reference, sitting.rows)
-        else:
-            theta = ability_at(self, items, d) if sitting.given is None else self._own_abilities(sitting, d)[0]
-            chance = probit.reached(self.estimates.values[items], theta)[steps.owner, steps.level - 1].T
-        return np.sqrt(steps.variance(chance, weights)), np.vecdot(chance, weights).clip(0, 1)
 
     def _group_sums(self, responses: Responses) -> Floats:
         return _group_sums(responses, *self.measures(responses))
@@ -320,11 +235,3 @@ def _group_sums(responses: Responses, measure: Floats, d: Floats) -> Floats:
     count = len(responses.groups)
     group = np.where(np.isnan(measure), count, responses.booklets.group[responses.booklet])
     return np.array([np.bincount(group, weights, count)[:count] for weights in (None, measure, measure**2, d)])
-
-
-def _differs(sitting: Sitting, scale: Ints) -> bool:
-    return scale.size > 0 if sitting.given is not None else _other_form(sitting.items, scale)
-
-
-def _other_form(items: Ints, scale: Ints) -> bool:
-    return scale.size > 0 and not np.array_equal(np.sort(items), np.sort(scale))
