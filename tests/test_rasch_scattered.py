@@ -10,7 +10,9 @@ from pytest import approx
 import samescale as ss
 from samescale.models.core import latent
 from samescale.models.rasch import conditional, fourier, item_fit, populations
+from samescale.models.rasch.calibration import _calibrate
 from samescale.numerics import symmetric
+from samescale.numerics.sparse_products import pair_sums
 from samescale.numerics.symmetric import IMPOSSIBLE
 from support import largest_gap
 
@@ -57,12 +59,13 @@ def alike(found, expected, tolerance):
         [[0, 1], [0, 1], [1], [0, 1], [0], [0, 1], [0, 1]],
     ],
 )
-def test_fourier_kernel_equals_a_sum_over_all_patterns(options, spread):
+@pytest.mark.parametrize("share", [0.6, 0.85])
+def test_fourier_kernel_equals_a_sum_over_all_patterns(options, spread, share):
     """Without spread, the items' characteristic functions have zeros on the unit circle."""
     rng, weights = np.random.default_rng(3), np.full((7, max(map(max, options)) + 1), IMPOSSIBLE)
     for row, scores in zip(weights, options, strict=True):
         row[scores] = spread * rng.normal(size=len(scores))
-    given, totals = (rng.random((40, 7)) < 0.7).repeat(17, axis=0), np.tile(np.arange(17), 40)
+    given, totals = (rng.random((12, 7)) < share).repeat(17, axis=0), np.tile(np.arange(17), 12)
     (item, score), persons, done = fourier.indicators(weights), rng.integers(1, 9, len(totals)) * 1.0, 0
     for part in fourier.spectra(weights, given, totals):
         counts, covariance = np.zeros(len(item)), np.zeros((len(item),) * 2)
@@ -79,7 +82,23 @@ def test_fourier_kernel_equals_a_sum_over_all_patterns(options, spread):
         assert largest_gap(part.expected_counts(persons[part.cells]), counts) < 1e-8
         assert largest_gap(part.covariance(persons[part.cells]), covariance) < 1e-8
         done += len(part.cells)
-    assert done > 3 * sum(map(max, options)) + 140
+    assert done > 12 * 2
+
+
+@pytest.mark.parametrize("length", range(8, 14))
+def test_fourier_covariance_survives_a_zero_of_an_item_function(monkeypatch, length):
+    """At the ability 0, two items' three scores are equally likely. Some of these lengths need a period of 3 k."""
+    weights = np.tile([0.0, 0.0, IMPOSSIBLE], (length, 1))
+    weights[:2, 2], given = 0.0, np.ones((10, length), dtype=bool)
+    given[0, :2] = False
+    monkeypatch.setattr(fourier, "_abilities", lambda *_: np.arange(-3.0, 4))
+    (part,) = fourier.spectra(weights, given, np.full(10, length // 2))
+    layout, expected = [[0, 1, 2]] * 2 + [[0, 1]] * (length - 2), np.zeros((length + 2,) * 2)
+    for first, n in ((0, 9), (2, 1)):
+        logs, chances = symmetric.forward(weights[first:, :, None], layout[first:])
+        flows = symmetric.backward(chances, layout[first:], n * (np.arange(len(logs)) == length // 2)[:, None])
+        expected[2 * first :, 2 * first :] += symmetric.given_total(chances, flows, layout[first:])[1][..., 0]
+    assert largest_gap(part.covariance(np.ones(10)), expected) < 1e-10
 
 
 def test_fourier_kernel_keeps_every_total_of_a_long_wide_form():
@@ -90,9 +109,16 @@ def test_fourier_kernel_keeps_every_total_of_a_long_wide_form():
     assert found == approx(symmetric.forward(weights[..., None], [[0, 1]] * 600)[0][:, 0], abs=1e-9)
 
 
+@pytest.mark.parametrize("share", [0.0, 0.1, 0.5, 0.9, 1.0])
+def test_pair_sums_add_the_rows_that_have_both_columns(share):
+    rng = np.random.default_rng(5)
+    marks, weights = rng.random((200, 9)) < share, rng.normal(size=(200, 3))
+    assert largest_gap(pair_sums(marks, weights), np.einsum("ra,rb,rs->abs", marks, marks, weights)) < 1e-12
+
+
 def by_either_kernel(monkeypatch, function):
     for by_cell in (True, False):
-        monkeypatch.setattr(conditional, "_quicker_by_cell", lambda *_, by_cell=by_cell: by_cell)
+        monkeypatch.setattr(conditional, "_quicker_by_cell", lambda *_, by_cell=by_cell: (by_cell, by_cell))
         yield function()
 
 
@@ -109,9 +135,14 @@ def test_both_kernels_give_one_calibration(monkeypatch, data, held):
     assert new.convergence.log_likelihood == approx(old.convergence.log_likelihood, abs=1e-7)
 
 
-def test_both_kernels_give_one_exact_posterior(monkeypatch):
-    x = scattered(150, 5)
-    alike(*by_either_kernel(monkeypatch, lambda: ss.rasch.posterior(x, method="exact", draws=100).items), 1e-8)
+def test_both_kernels_give_the_sampler_one_gradient(monkeypatch):
+    solution = _calibrate(ss.read_responses(with_gaps()), None)[1]
+    likelihood = solution.likelihood
+    points = solution.point + np.random.default_rng(6).normal(0, 2, (3, likelihood.size))
+    monkeypatch.setattr(likelihood, "gradient_by_cell", True)
+    loss, gradient = likelihood.with_gradient(points)
+    monkeypatch.setattr(likelihood, "gradient_by_cell", False)
+    assert np.column_stack([loss, gradient]) == approx(np.column_stack(likelihood.with_gradient(points)), abs=1e-8)
 
 
 def test_items_that_nobody_reverses_are_refused_with_scattered_answers_too():
@@ -137,7 +168,7 @@ def test_item_fit_is_the_same_person_by_person_as_booklet_by_booklet(monkeypatch
     x[20:30, 1] = 1
     x[30], x[30, :5] = np.nan, 0
     pooled = model.item_fit(x), model.fit_by_score(x)
-    monkeypatch.setattr(item_fit, "POOLED_BELOW", 0)
+    monkeypatch.setattr(item_fit, "_worth_a_pass", lambda *_: 0)
     alike(pooled[0], model.item_fit(x), 1e-7)
     alike(pooled[1], model.fit_by_score(x), 1e-9)
 

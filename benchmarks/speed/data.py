@@ -34,6 +34,10 @@ def random_forms(forms, each, length, items):
     return np.where(given, right, np.nan)
 
 
+def with_blanks(x, share):
+    return np.where(rng.random(x.shape) < share, np.float32("nan"), x)
+
+
 def in_groups(frame, groups):
     return frame.with_columns(group=pl.Series(rng.integers(groups, size=frame.height)).cast(pl.String))
 

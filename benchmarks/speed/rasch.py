@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 import samescale as ss
-from benchmarks.speed.data import chain, in_groups, matrix, random_forms, stacked
+from benchmarks.speed.data import chain, in_groups, matrix, random_forms, stacked, with_blanks
 from benchmarks.speed.peers import in_r
 from benchmarks.speed.timing import Peer, Trial, largest_gap
 
@@ -28,6 +28,10 @@ d <- d[d$item_id == max(d$item_id), ]
 
 def forms(persons, count, length, **plan):
     return chain("rasch", persons, count, length, step=20, **plan)
+
+
+def scattered(persons, length, share, **plan):
+    return with_blanks(matrix("rasch", persons, length, **plan), share)
 
 
 def calibration(data, needed=2):
@@ -70,8 +74,7 @@ def plausible_values():
     return Trial(lambda: model.score(frames, plausible_values=5), peers)
 
 
-def abilities():
-    x = matrix("rasch", 100_000, 60)
+def abilities(x):
     model = ss.rasch.fit(x)
 
     def peers(scores):
@@ -116,15 +119,26 @@ CASES = {
     "Calibration, 20,000 persons, 2,000 random forms of 40 from 300": lambda: calibration(
         random_forms(2000, 10, 40, 300), 5
     ),
+    "Calibration, 2,000 x 40, 10% missing at random": lambda: calibration(scattered(2000, 40, 0.1), 5),
+    "Calibration, 1,000 x 20 four-category items, 15% missing at random": lambda: calibration(
+        scattered(1000, 20, 0.15, max_score=3), 3
+    ),
     "Calibration, 300 x 30": lambda: calibration(matrix("rasch", 300, 30)),
     "Calibration, 10,000 x 12 items scored 0 to 9": lambda: calibration(matrix("rasch", 10_000, 12, max_score=9)),
     "`passmark`, 500 and 200 persons, 2 x 40": small_pass_mark,
     "`passmark`, 100,000 persons, 8 x 60": lambda: pass_marks(forms(100_000, 8, 60, rise=0.0), 33, 100),
     "Five plausible values, 100,000 persons, 8 x 60": plausible_values,
-    "Warm's abilities, 100,000 x 60": abilities,
+    "Warm's abilities, 100,000 x 60": lambda: abilities(matrix("rasch", 100_000, 60)),
+    "Warm's abilities, 2,000 x 40, 10% missing at random": lambda: abilities(scattered(2000, 40, 0.1)),
     "`analyze`, 100,000 x 60": item_analysis,
     "2,000 draws from the exact posterior, 700 persons, 2 x 40": exact_posterior,
     "Calibration, 5,000 x 1,000": lambda: Trial(partial(ss.rasch.fit, matrix("rasch", 5000, 1000))),
+    "Calibration, 300,000 x 100, 2% missing at random": lambda: Trial(
+        partial(ss.rasch.fit, scattered(300_000, 100, 0.02))
+    ),
+    "Calibration, 100,000 x 60 four-category items, 5% missing at random": lambda: Trial(
+        partial(ss.rasch.fit, scattered(100_000, 60, 0.05, max_score=3))
+    ),
     "Calibration, 100,000 x 50 in 1,000 groups": lambda: Trial(
         partial(ss.rasch.fit, in_groups(forms(100_000, 1, 50)[0], 1000))
     ),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from samescale.models.rasch import fourier
 from samescale.models.rasch.tallies import Cells, Tallies, cells_of, ends, given_on, on_booklets
 from samescale.numerics import symmetric
 from samescale.numerics.arrays import Bools, Floats, Ints
-from samescale.numerics.threads import threaded_if
+from samescale.numerics.threads import in_threads, threaded_if
 
 BATCH_CELLS = 1 << 17
 SLAB = 1 << 15
@@ -73,12 +74,18 @@ class Likelihood:
         _, first, same = np.unique(keys, return_index=True, return_inverse=True)
         self.items, self.possible = tallies.items, possible
         self.cells = cells_of(first[same][tallies.cells.booklet], tallies.cells.total, tallies.cells.persons)
-        self.scattered = _quicker_by_cell(self.items, self.cells, possible)
-        self.batches = [] if self.scattered else list(batches(self.items, self.cells, possible))
-        self.given = given_on(self.items if self.scattered else self.items[:0], len(weights))
+        self.gradient_by_cell, self.information_by_cell = _quicker_by_cell(self.items, self.cells, possible)
         # Indicators that are not free share a last place, which is thrown away.
         self.place = np.full(free.size + free.shape[1], self.size)
         self.place[np.flatnonzero(free)] = np.arange(self.size)
+
+    @cached_property
+    def batches(self) -> list[Batch]:
+        return list(batches(self.items, self.cells, self.possible))
+
+    @cached_property
+    def given(self) -> Bools:
+        return given_on(self.items, len(self.possible))
 
     def filled(self, points: Floats) -> Floats:
         """(sets, items, categories) from (sets, free categories)."""
@@ -97,8 +104,9 @@ class Likelihood:
 
     def _evaluate(self, points: Floats, information: Floats | None) -> tuple[Floats, Floats]:
         weights = self.filled(points)
-        if self.scattered:
-            logs, expected = map(np.array, zip(*(self._by_cell(w, information) for w in weights), strict=True))
+        if self.gradient_by_cell if information is None else self.information_by_cell:
+            found = in_threads(lambda own: self._by_cell(own, information), list(weights))
+            logs, expected = map(np.array, zip(*found, strict=True))
         else:
             logs, expected = self._by_booklet(self.batches, weights, information)
         return logs - (weights * self.counts).sum(axis=(1, 2)), expected[:, :-1] - self.counts[self.free]
@@ -145,13 +153,14 @@ class Likelihood:
         return loss, expected.reshape(sets, room)
 
 
-def _quicker_by_cell(items: Ints, cells: Cells, possible: Bools) -> bool:
-    """Compares the times of a whole fit, in nanoseconds as they were measured. Both ways give the same result."""
+def _quicker_by_cell(items: Ints, cells: Cells, possible: Bools) -> tuple[bool, bool]:
+    """For the gradient, and for the information too. The costs are measured; both ways give the same result."""
     if len(used := np.unique(cells.booklet)) <= FEW_BOOKLETS:
-        return False
+        return False, False
     steps, count = possible.sum(axis=1) - 1.0, len(possible)
     sizes, tops, places = (on_booklets(items, own)[used] for own in (steps, ends(possible)[1], steps > 0))
-    products = 1 if possible.shape[1] == 2 else 12
-    pairs = products * (700 * steps.sum() ** 2 + 0.15 * len(cells) * count**2)
-    by_cell = 1.5e7 + pairs + len(cells) * (3000 + 50 * steps.sum())
-    return bool(by_cell < (sizes * tops * (4 * places + 60)).sum())
+    share = places.mean() / count
+    per_pair = 0.15 if possible.shape[1] == 2 else min(2, 50 * min(share, 1 - share) ** 2 + 0.15)
+    pairs = 700 * steps.sum() ** 2 + per_pair * len(cells) * count**2 + (possible.shape[1] > 2) * 5000 * count**2
+    by_cell, by_booklet = 1.5e7 + len(cells) * (3000 + 50 * steps.sum()), 40.0 * sizes * tops
+    return bool(by_cell < by_booklet.sum()), bool(by_cell + pairs < by_booklet @ (1 + places / 13))

@@ -8,6 +8,7 @@ so the logarithms of their products are one matrix product. `numerics.symmetric`
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 from samescale.data.booklets import by_label
 from samescale.models.rasch.steps import category_curves, steps_of
 from samescale.numerics.arrays import Bools, Floats, Ints, chunks
+from samescale.numerics.sparse_products import pair_sums
 from samescale.numerics.symmetric import IMPOSSIBLE
 
 Complexes = NDArray[np.complexfloating[Any, Any]]
@@ -78,11 +80,13 @@ class Spectrum:
 
     def _pairs(self, terms: Complexes) -> Floats:
         """How many persons to expect with both of two items' indicators."""
-        together, given = np.zeros((len(self.item),) * 2), self.given
-        for ratios, term in zip(self.ratios, terms.T, strict=True):
-            products = np.outer(ratios, ratios)
-            for own, factor in ((term.real, products.real), (-term.imag, products.imag)):
-                together += (given.T @ (given * own[:, None])).take(self.item, axis=0).take(self.item, axis=1) * factor
+        # Where an item's function is nearly 0, its ratios would magnify the rounding of cells that lack the item.
+        gain = np.abs(self.terms).max(axis=0, initial=0) * np.abs(self.ratios).max(axis=1, initial=0) ** 2
+        both = pair_sums(self.given > 0, terms.view(float), subtract=gain.max() < 100).view(complex)
+        ratios = np.ascontiguousarray(self.ratios.T)
+        together, turned = np.empty((len(self.item),) * 2), ratios.conj().view(float)
+        for item, (first, last) in enumerate(pairwise(np.searchsorted(self.item, range(len(both) + 1)))):
+            together[first:last] = turned[first:last] @ (both[item].take(self.item, axis=0) * ratios).view(float).T
         return together
 
     def _binary_pairs(self, counts: Floats, has: Floats, terms: Complexes) -> Floats | None:

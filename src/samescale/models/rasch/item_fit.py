@@ -18,8 +18,6 @@ from samescale.numerics import symmetric
 from samescale.numerics.arrays import Bools, Floats, Ints
 from samescale.numerics.threads import Found, summed, threaded_if
 
-POOLED_BELOW = 200
-"""In a booklet with fewer persons, it is quicker to take them one by one than to work out every total."""
 BINS = 200
 """Of an item's expected score."""
 
@@ -48,15 +46,18 @@ def by_score(model: Model, weights: Floats, responses: Responses) -> pl.DataFram
         return keys, np.array([matrix[part.given] for matrix in matrices])
 
     none = np.empty((4, 0), np.int64), np.empty((4, 0))
-    keys, figures = zip(none, *_over_parts(rows, model, weights, responses), strict=True)
-    names, named, n = ["item", "booklet", "score"], ["observed", "expected", "variance", "squares"], pl.col("n")
-    table = pl.DataFrame(dict(zip([*names, "n", *named], [*np.hstack(keys), *np.hstack(figures)], strict=True)))
-    table = table.group_by(names).agg(n.sum(), (pl.col(named) * n).sum() / n.sum()).sort(names)
-    return table.select(
-        pl.Series("item", model.estimates.names).gather(table["item"]),
-        pl.Series("form", responses.forms).gather(responses.booklets.form[table["booklet"].to_numpy()]),
-        pl.exclude("item"),
-    )
+    keys, figures = map(np.hstack, zip(none, *_over_parts(rows, model, weights, responses), strict=True))
+    order = np.lexsort(keys[2::-1])
+    keys, figures = keys.take(order, axis=1), figures.take(order, axis=1)
+    if len(first := np.flatnonzero(np.diff(keys[:3], prepend=-1).any(axis=0))) < len(order):
+        n = np.add.reduceat(keys[3], first)
+        keys, figures = np.vstack([keys[:3, first], n]), np.add.reduceat(figures * keys[3], first, axis=1) / n
+    table = {
+        "item": pl.Series(model.estimates.names).gather(keys[0]),
+        "form": pl.Series(responses.forms).gather(responses.booklets.form[keys[1]]),
+    }
+    names = "booklet", "score", "n", "observed", "expected", "variance", "squares"
+    return pl.DataFrame(table | dict(zip(names, [*keys[1:], *figures], strict=True)))
 
 
 def summary(model: Model, weights: Floats, responses: Responses) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -110,12 +111,18 @@ def _over_parts(
             for p in np.flatnonzero(left)
         ]
 
-    pooled, apart = responses.small_booklets(POOLED_BELOW), list[Block]()
+    pooled, apart = responses.small_booklets(_worth_a_pass(weights, responses)), list[Block]()
     for found, left in threaded_if(bool(pooled.any()), by_person, model.scored_blocks(responses, pooled)):
         yield from found
         apart += left
     if apart:
         yield from map(function, _by_booklet(weights, apart))
+
+
+def _worth_a_pass(weights: Floats, responses: Responses) -> int:
+    """The persons in a booklet from whom it is quicker to work out every total than to take them one by one."""
+    steps = (weights[:, 1:] > symmetric.IMPOSSIBLE).sum(axis=1).mean()
+    return int(60 + steps**2 * responses.booklets.items.shape[1] ** 3 / 5000)
 
 
 def _by_booklet(weights: Floats, blocks: list[Block]) -> Iterator[_Part]:

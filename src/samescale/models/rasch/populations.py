@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice, pairwise
-from typing import Any
+from itertools import islice
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -50,23 +49,16 @@ class _Totals:
         self.kept: list[Floats] = []
         self.kept = list(islice(self._each(lambda _, likelihood: likelihood), KEPT))
 
-    def _has(self, booklets: Ints | slice) -> Any:
-        """(booklets, items): 1 or 0. Sparse if each has only a small part of the items."""
-        items = self.items[booklets]
-        if self.count <= 16 * items.shape[1]:
-            return given_on(items, self.count).astype(float)
-        row, place = np.nonzero(items >= 0)
-        return csr_array((np.ones(len(row)), (row, items[row, place])), (len(items), self.count))
-
-    def _booklets(self, span: slice) -> tuple[Ints, Ints]:
-        """The first of these cells on each booklet, and the number of each cell's booklet among those."""
+    def _booklets(self, span: slice) -> tuple[Ints, Ints, Floats]:
+        """The first of these cells on each booklet, each cell's booklet among those, and their items as 1 or 0."""
         new = np.diff(self.booklet[span], prepend=-1) != 0
-        return span.start + np.flatnonzero(new), np.cumsum(new) - 1
+        first = span.start + np.flatnonzero(new)
+        return first, np.cumsum(new) - 1, given_on(self.items[self.booklet[first]], self.count).astype(float)
 
     def _likelihood(self, span: slice) -> Floats:
-        first, own = self._booklets(span)
+        _, own, has = self._booklets(span)
         logs: Floats = self.total[span, None] * self.theta
-        logs -= (self._has(self.booklet[first]) @ self.denominators)[own]
+        logs -= (has @ self.denominators)[own]
         logs -= logs.max(axis=1, keepdims=True)
         return np.exp(np.maximum(logs, -200, out=logs), out=logs)
 
@@ -89,7 +81,8 @@ class _Totals:
         low, high = min((mean - reach).min(), self.rough.min() - 3), max((mean + reach).max(), self.rough.max() + 3)
         curves, scores = category_curves(weights, np.linspace(low, high, 31))[0], np.arange(weights.shape[1])
         variances = scores**2 @ curves - (scores @ curves) ** 2
-        information = max((self._has(span) @ variances).max() for span in chunks(self.items))
+        spans = chunks(np.broadcast_to(0, (len(self.items), self.count)))
+        information = max((given_on(self.items[span], self.count) @ variances).max() for span in spans)
         return np.arange(low, high, 1 / np.sqrt(information + NARROWEST**-2))
 
     def priors(self, point: Floats) -> tuple[Floats, Floats]:
@@ -121,22 +114,18 @@ class _Totals:
     def score_by_weights(self, point: Floats) -> Floats:
         """(groups, 2, items, categories - 1): the derivatives of the log-likelihood's gradient."""
         (marginal, (z1, z2, _, _)), (priors, z) = self.moments(point), self.priors(point)
-        curves, shares = self.curves[:, 1:], self.persons / marginal
+        curves, shares = self.curves[:, 1:].reshape(-1, len(self.theta)), self.persons / marginal
 
         def part(span: slice, likelihood: Floats) -> tuple[Ints, Floats]:
-            (first, own), factors = self._booklets(span), (1.0, z1[span], z2[span])
+            (first, own, has), factors = self._booklets(span), (1.0, z1[span], z2[span])
             plain, by_z1, by_z2 = (_summing(own, shares[span] * factor, len(first)) @ likelihood for factor in factors)
-            groups, has = self.group[first], self._has(self.booklet[first])
-            edges = np.flatnonzero(np.diff(groups, prepend=-1, append=-1))
-            found = np.empty((len(edges) - 1, 2, *curves.shape[:2]))
-            for row, (start, end) in zip(found, pairwise(edges), strict=True):
-                group, marks = groups[start], has[start:end].T
-                whole, once, twice = (marks @ sums[start:end] for sums in (plain, by_z1, by_z2))
-                covariances = (whole * z[group] - once) * np.exp(-point[group, 1]), whole * z[group] ** 2 - twice
-                row[:] = np.einsum("kin,icn->kic", np.array(covariances) * priors[group], curves)
-            return groups[edges[:-1]], found
+            group = self.group[first]
+            covariances = (plain * z[group] - by_z1) * np.exp(-point[group, 1:]), plain * z[group] ** 2 - by_z2
+            found = (np.array(covariances) * priors[group] @ curves.T).reshape(2, *has.shape, -1) * has[:, :, None]
+            starts = np.flatnonzero(np.diff(group, prepend=-1))
+            return group[starts], np.add.reduceat(found, starts, axis=1).swapaxes(0, 1)
 
-        result = np.zeros((len(point), 2, *curves.shape[:2]))
+        result = np.zeros((len(point), 2, self.count, self.curves.shape[1] - 1))
         for groups, found in self._each(part):
             result[groups] -= found
         return result
