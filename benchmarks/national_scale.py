@@ -1,6 +1,6 @@
 """Whole commands on a national sitting of 100 items, against a bare streaming Polars scan of the same CSV.
 
-    python -m benchmarks.national_scale [--persons N] [--kinds scores key] [--jobs rasch delta ...] [--growth]
+    python -m benchmarks.national_scale [--persons N] [--kinds scores key mixed] [--jobs rasch delta ...] [--growth]
 
 `--growth` also runs each job on a tenth of the persons. `--folder` keeps the files for the next run. Each job is a
 process of its own, report included; its peak memory is known only on POSIX.
@@ -26,6 +26,7 @@ JOBS = {
     "crm": "calibrate base --model crm --max-score 250",
     "score": "score base --with model",
     "equate": "equate base new --cut 50",
+    "equate-rasch": "equate base new --cut 50 --method rasch",
 }
 
 
@@ -42,6 +43,15 @@ def sitting(persons, letters=False, blanks=0.0, first_item=0):
     return pl.DataFrame(columns)
 
 
+def mixed(persons):
+    """Four overlapping forms and twelve regions, in no order, with 2% blank."""
+    rng, answers = np.random.default_rng(), sitting(persons, blanks=0.02)
+    form = pl.Series("form", rng.integers(4, size=persons))
+    given = (pl.when(form.is_between((k - 84) / 5, k / 5)).then(f"Q{k + 1}").alias(f"Q{k + 1}") for k in range(100))
+    group = "region " + pl.Series(rng.integers(12, size=persons)).cast(pl.String)
+    return answers.select("person", form, group.alias("group"), *given)
+
+
 def readings(persons):
     """For the continuous model: six passages of 250 words."""
     rng = np.random.default_rng()
@@ -53,11 +63,15 @@ def ids(first, count):
     return "P" + pl.int_range(first, first + count, eager=True).cast(pl.String).str.zfill(8)
 
 
+OTHERS = {"readings": readings, "mixed": mixed}
+CELLS = {"key": "letters and a key, 2% blank", "mixed": "scores, 4 forms, 12 groups, 2% blank"}
+
+
 def written(path, persons, kind, first_item=0):
     """One block of answers, repeated under new ids: drawing them all would take longer than the jobs."""
     if not path.exists():
         size, keyed = min(BLOCK, persons), kind == "key"
-        block = readings(size) if kind == "readings" else sitting(size, keyed, 0.02 * keyed, first_item)
+        block = OTHERS[kind](size) if kind in OTHERS else sitting(size, keyed, 0.02 * keyed, first_item)
         with path.open("wb") as file:
             for first in range(0, persons, len(block)):
                 block.with_columns(person=ids(first, len(block))).write_csv(file, include_header=not first)
@@ -98,14 +112,14 @@ def main(options, folder):
             scans |= {file: measured("-c", SCAN, file)[0] for file in files if file not in scans}
             scan = sum(scans[file] for file in files)
             growth = f"{seconds / job(name, folder, options.persons // 10, kind)[0]:.1f}" if options.growth else ""
-            cells = "letters, 2% blank" if kind == "key" else kind
+            cells = CELLS.get(kind, kind)
             print_row(name, cells, f"{seconds:.1f}", f"{peak:.2f}", f"{scan:.1f}", f"{seconds / scan:.2f}", growth)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--persons", type=int, default=10_000_000)
-    parser.add_argument("--kinds", nargs="+", choices=["scores", "key"], default=["scores", "key"])
+    parser.add_argument("--kinds", nargs="+", choices=["scores", "key", "mixed"], default=["scores", "key"])
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=["rasch", "delta", "score"])
     parser.add_argument("--growth", action="store_true")
     parser.add_argument("--folder", type=Path)

@@ -47,6 +47,15 @@ def readings():
     return Trial(Command("calibrate", "readings.csv", "--model", "crm", "--max-score", 250), repeats=1)
 
 
+def regions():
+    drawn = saved("rasch", forms=1, persons=200_000, length=60, letters=True)
+    drawn.key.drop("form", strict=False).write_csv("key.csv")
+    for number, part in enumerate(drawn.form1.iter_slices(2000)):
+        part.write_csv(f"region{number}.csv")
+    files = sorted(Path().glob("region*.csv"))
+    return Trial(Command("calibrate", *files, "--key", "key.csv", "--model", "rasch"), repeats=1)
+
+
 def replay():
     saved("2pl", persons=4000)
     ss.equate("base.csv", "new.csv", cut=24).save("recorded", report=False)
@@ -62,6 +71,7 @@ CASES = {
     "`passmark`": lambda: on_files("passmark base.csv new.csv --cut 24"),
     "`calibrate --model 3pl`": lambda: on_files("calibrate base.csv new.csv --model 3pl"),
     "`calibrate --model crm`, 180,000 readings in long format": readings,
+    "`calibrate --model rasch`, 100 files of 2,000 x 60": regions,
     "`analyze`": lambda: on_files("analyze new.csv"),
     "`score`": lambda: on_models("score new.csv --with new/model.json"),
     "`link`": lambda: on_models("link base/model.json new/model.json"),

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 import samescale as ss
-from benchmarks.speed.data import chain, matrix, rng
+from benchmarks.speed.data import chain, matrix, rng, with_blanks
 from benchmarks.speed.peers import in_r
 from benchmarks.speed.timing import Peer, Trial, largest_gap, seconds
 
@@ -48,6 +48,7 @@ CASES = {
     "5,000 x 500": lambda: Trial(partial(fit_and_score, matrix("2pl", 5000, 500))),
     "50,000 x 30 four-category items": lambda: Trial(partial(fit_and_score, matrix("2pl", 50_000, 30, max_score=3))),
     "60,000 persons on 30 forms of 50": lambda: Trial(partial(fit_and_score, chain("2pl", 60_000, 30, 50))),
+    "50,000 x 60, 5% not given": lambda: Trial(partial(fit_and_score, with_blanks(matrix("2pl", 50_000, 60), 0.05))),
     "`delta.bootstrap`, 100,000 x 72": lambda: Trial(partial(ss.delta.bootstrap, matrix("2pl", 100_000, 72))),
     "`delta.from_irt`, 5,000 items": lambda: Trial(
         partial(ss.delta.from_irt, rng.normal(size=5000), rng.lognormal(size=5000), 0.2, D=1)

@@ -6,8 +6,10 @@ groups of 300 persons on forms of 40 items. The data follow the 2PL unless a row
 
 from functools import partial
 
+import polars as pl
+
 import samescale as ss
-from benchmarks.speed.data import as_long, chain, in_groups, simulated
+from benchmarks.speed.data import as_long, chain, in_groups, simulated, with_blanks
 from benchmarks.speed.timing import Trial
 
 
@@ -25,6 +27,12 @@ def lettered(job):
 def long_format():
     drawn = simulated("2pl", persons=20_000, length=60)
     return Trial(partial(ss.equate, as_long(drawn.base), as_long(drawn.new), cut=36))
+
+
+def scattered(job):
+    forms = chain("2pl", 20_000, 2, 60, rise=0.3)
+    base, new = (pl.DataFrame(with_blanks(form.to_numpy(), 0.05), form.columns) for form in forms)
+    return Trial(partial(getattr(ss, job), base, new, cut=36, blank="not-given"))
 
 
 def one_group(**options):
@@ -62,6 +70,7 @@ CASES = {
     "`equate`, 2 x 5,000 x 30 five-category items": lambda: on_pair("equate", 5000, 30, plan={"max_score": 4}),
     "`equate`, 2 x 10,000 x 60, letters and a key": lambda: lettered("equate"),
     "`equate`, 2 x 10,000 x 60, long format": long_format,
+    "`equate`, 2 x 10,000 x 60, 5% not given": lambda: scattered("equate"),
     "`equate`, 2 x 200,000 x 60": lambda: on_pair("equate", 200_000, 60),
     "`passmark`, 2 x 20,000 x 60, 3PL data": lambda: on_pair("passmark", 20_000, 60, "3pl"),
     "`passmark`, one group of 5,000 on both forms": one_group,
