@@ -70,3 +70,17 @@ def test_reliability_is_that_of_a_form_of_the_usual_length():
     shorter = [np.random.default_rng(seed).random(30) < 0.8 for seed in range(30)]
     expected = np.mean([model.reliability(np.where(kept, scores, np.nan)) for kept in shorter])
     assert model.reliability(scattered(scores)) == approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize(("items", "blank"), [(120, 0.2), (300, 0.9)])
+def test_reliability_does_not_depend_on_the_order_of_a_long_file(items, blank):
+    scores = complete(12_000, items=items)
+    seen = scattered(scores, blank)
+    model = ss.delta.fit(scores)
+    covariance, expected = np.cov(scores * model.items["delta"].to_numpy(), rowvar=False), []
+    for given in np.isfinite(seen[:300]):
+        own = covariance[np.ix_(given, given)]
+        between = own - np.diag(own.diagonal())
+        expected.append((between.sum() + np.sqrt(len(own) / (len(own) - 1) * (between**2).sum())) / own.sum())
+    by_score = seen[np.argsort(np.nanmean(seen, axis=1))]
+    assert model.reliability(by_score) == approx(np.mean(expected), abs=0.007)

@@ -1,10 +1,11 @@
 """The reliability of a sum of parts."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from samescale.numerics.arrays import Bools, Floats, Numbers, chunks
+from samescale.numerics.arrays import Bools, Floats, Ints, Numbers, chunks
 from samescale.numerics.threads import summed
 
 FEWEST_PAIRS = 10
@@ -69,21 +70,32 @@ def lambda2(covariance: Floats) -> float:
     return float((between.sum() + np.sqrt(count / (count - 1) * np.square(between).sum())) / total)
 
 
-def mean_lambda2(scores: Floats, given: Bools) -> float:
-    """Lambda-2 of each person's own parts, averaged. A covariance is taken over all who were `given` both parts.
+def mean_lambda2(pieces: Iterable[tuple[Ints, Floats, Bools]], parts: int) -> float:
+    """Lambda-2 of each person's own parts, averaged. A covariance is taken over all who were given both parts.
 
-    NaN if those are typically too few.
+    Each piece has some of the parts, and for some of the persons their scores (0 if not given) and what was given.
+    NaN if a pair of parts typically has too few persons.
     """
-    had = given.astype(float)
-    pairs = had.T @ had
-    centred = (scores - scores.sum(axis=0) / np.maximum(had.sum(axis=0), 1)) * had
-    covariance = centred.T @ centred / np.maximum(pairs, 1)
-    between = covariance - np.diag(np.diag(covariance))
-    shared, squares = (np.vecdot(had @ matrix, had) for matrix in (between, between**2))
-    count, total = had.sum(axis=1), shared + had @ np.diag(covariance)
-    if not (known := (count > 1) & (total > 1e-12)).any() or np.median(pairs[pairs > 0]) < FEWEST_PAIRS:
+    moments, layouts = np.zeros((3, parts, parts)), []
+    for own, scores, given in pieces:
+        had = given.astype(float)
+        moments[:, own[:, None], own] += had.T @ had, scores.T @ had, scores.T @ scores
+        layouts.append((own, given))
+    pairs, sums, products = moments
+    if np.median(pairs[pairs > 0]) < FEWEST_PAIRS:
         return float("nan")
-    return float(np.mean((shared + np.sqrt(count / np.maximum(count - 1, 1) * squares))[known] / total[known]))
+    means = sums.diagonal() / np.maximum(pairs.diagonal(), 1)
+    between = (products - sums * means - (sums * means).T + pairs * np.outer(means, means)) / np.maximum(pairs, 1)
+    variances = between.diagonal().copy()
+    np.fill_diagonal(between, 0)
+    figures, squared = [], between**2
+    for own, given in layouts:
+        had = given.astype(float)
+        shared, squares = (np.vecdot(had @ matrix[np.ix_(own, own)], had) for matrix in (between, squared))
+        count, total = had.sum(axis=1), shared + had @ variances[own]
+        known = (count > 1) & (total > 1e-12)
+        figures.append((shared + np.sqrt(count / np.maximum(count - 1, 1) * squares))[known] / total[known])
+    return float(found.mean()) if len(found := np.concatenate(figures)) else float("nan")
 
 
 def weighted_mean(figures: list[float], sizes: list[int]) -> float:

@@ -27,6 +27,7 @@ from samescale.models.delta.persons import d_scores, latent_scores, person_fit, 
 from samescale.models.delta.steps import Steps, steps_of
 from samescale.models.delta.table import estimates_of_table
 from samescale.numerics.arrays import Floats, Ints
+from samescale.numerics.blas import one_blas_thread
 from samescale.numerics.reliability import covariance_matrix, lambda2, mean_lambda2, weighted_mean
 from samescale.options.reading import Reading
 
@@ -137,6 +138,7 @@ class DeltaModel(Model):
         np.cumsum([weights, places], axis=2, out=sums[:, :, 1:])
         return Scoring(points, np.arange(D_STEPS + 1) / D_STEPS, steps.astype(np.int64))
 
+    @one_blas_thread()
     def score(self, responses: Any, *, on: Ints | None = None) -> pl.DataFrame:
         """D scores with their true scores and standard errors (equations 1, 5 and 6), and person fit.
 
@@ -164,14 +166,21 @@ class DeltaModel(Model):
         """Guttman's lambda-2 of D on the weighted items; the mean over persons if booklets differ."""
         figures, sizes = [], []
         responses = as_responses(responses).sample(FOR_RELIABILITY)
-        for sitting in self._sittings(responses):
-            steps, delta = sitting.steps, self.delta[sitting.rows]
-            if sitting.given is None:
-                weighted = covariance_matrix(sitting.reached) * np.outer(delta, delta)
-                figures.append(lambda2(steps.by_item(steps.by_item(weighted).T)))
-            else:
-                figures.append(mean_lambda2(steps.by_item(sitting.reached * delta), sitting.given[:, steps.first]))
-            sizes.append(len(sitting.reached))
+        pooled: dict[int, list[Block]] = {}
+        for block in self.scored_blocks(responses, responses.small_booklets(POOLED_BELOW)):
+            if block.given is not None:
+                pooled.setdefault(responses.booklets.group[block.booklet], []).append(block)
+                continue
+            steps, rows = self._steps_of(block.items)
+            weighted = covariance_matrix(steps.reached(block.scores)) * np.outer(self.delta[rows], self.delta[rows])
+            figures.append(lambda2(steps.by_item(steps.by_item(weighted).T)))
+            sizes.append(len(block.scores))
+        # A group's blocks count together: each is a stretch of the file, which may be sorted by score.
+        for blocks in pooled.values():
+            items = np.unique(np.concatenate([block.items for block in blocks]))
+            pieces = ((np.searchsorted(items, b.items), self._weighted(b), np.asarray(b.given)) for b in blocks)
+            figures.append(mean_lambda2(pieces, len(items)))
+            sizes.append(sum(len(block.scores) for block in blocks))
         return weighted_mean(figures, sizes)
 
     def measures(self, responses: Responses, on: Ints | None = None) -> Floats:
@@ -216,6 +225,11 @@ class DeltaModel(Model):
 
     def _sittings(self, responses: Responses) -> Iterator[Sitting]:
         return map(self.sitting, self.scored_blocks(responses, responses.small_booklets(POOLED_BELOW)))
+
+    def _weighted(self, block: Block) -> Floats:
+        """(persons, items): the deltas of the steps that were reached."""
+        steps, rows = self._steps_of(block.items)
+        return steps.by_item(steps.reached(block.scores) * self.delta[rows])
 
     def _group_sums(self, responses: Responses) -> Floats:
         return _group_sums(responses, *self.measures(responses))
