@@ -8,6 +8,7 @@ from threading import current_thread
 from typing import Any, TypeVar
 
 from samescale.numerics.arrays import Numbers, chunks
+from samescale.numerics.blas import one_blas_thread
 
 Part = TypeVar("Part")
 Found = TypeVar("Found")
@@ -32,11 +33,8 @@ def threaded_if(worth: bool, function: Callable[[Part], Found], parts: Iterable[
     if not worth or current_thread().name.startswith(__name__):
         yield from map(function, parts)
         return
-    from threadpoolctl import threadpool_limits
-
     threads = min(os.cpu_count() or 1, MOST_THREADS)
-    # The products here are too small for the linear-algebra library's own threads to help.
-    with threadpool_limits(1), ThreadPoolExecutor(threads, __name__) as pool:
+    with one_blas_thread(always=True), ThreadPoolExecutor(threads, __name__) as pool:
         yield from in_order(lambda part: pool.submit(function, part), parts, threads + 1)
 
 

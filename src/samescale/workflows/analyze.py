@@ -23,7 +23,7 @@ from samescale.report.content import Section, Summary
 from samescale.workflows.checks import Checks, check_items
 from samescale.workflows.inputs import load_responses
 from samescale.workflows.record import Job
-from samescale.workflows.result import Result
+from samescale.workflows.result import Result, as_job
 from samescale.workflows.wording import describe, distinct, parse_cuts
 
 MOST_GROUPS, MOST_SENTENCES = 30, 4
@@ -31,6 +31,7 @@ FEW, FEW_FOR_DIF = 100, 100
 """Persons on a form, and in a group, below which the figures come with a caution."""
 
 
+@as_job
 def analyze(file: Any, *, cut: Any = None, **options: Any) -> Result:
     """Item statistics, options by ability group, reliability and the key check, for what `read_responses` takes.
 

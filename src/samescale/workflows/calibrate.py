@@ -11,13 +11,13 @@ from samescale.workflows.families import OPTION_GROUPS, fit_model, reading_for, 
 from samescale.workflows.inputs import load_anchors, load_model, load_responses
 from samescale.workflows.openings import calibration_answer
 from samescale.workflows.record import Job
-from samescale.workflows.result import Result, may_use_cluster
+from samescale.workflows.result import Result, as_job
 from samescale.workflows.score import model_sections, with_kept
 from samescale.workflows.sides import on_side, recorded_new_names, recording_new_names
 from samescale.workflows.wording import describe, distinct, group_sentences, reliability_facts
 
 
-@may_use_cluster
+@as_job
 def calibrate(
     files: Any, *, model: str, fixed: Any = None, side: str | None = None, anchors: Any = None, **options: Any
 ) -> Result:

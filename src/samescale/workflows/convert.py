@@ -36,7 +36,7 @@ from samescale.workflows.marks.decisions import Marks, result_names
 from samescale.workflows.marks.scale import BaseForm, read_scale
 from samescale.workflows.outcome import Outcome
 from samescale.workflows.record import Job
-from samescale.workflows.result import Result
+from samescale.workflows.result import Result, as_job
 from samescale.workflows.wording import cut_figures, cut_sentences, distinct, form_sentence, parse_cuts, unit_of
 
 NO_COVARIANCES = (
@@ -68,6 +68,7 @@ class _Converted:
         return cut_figures(self.marks.cuts, **scale_cuts(self.marks))
 
 
+@as_job
 def convert(items: Any, from_: Any, to: Any, *, forms: Any = None, cut: Any = None, **options: Any) -> Result:
     """Convert scores on the form `from_` to the form `to`, before or without anyone taking them.
 

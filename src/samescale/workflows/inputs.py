@@ -23,6 +23,7 @@ from samescale.files.parameters import in_our_layout
 from samescale.files.stored import read_stored_model
 from samescale.files.tables import open_table
 from samescale.models.core.model import Model
+from samescale.numerics.blas import one_blas_thread
 from samescale.numerics.cluster import on_cluster, streamed
 from samescale.numerics.threads import threaded
 from samescale.options.keywords import changed, check_names, names, take
@@ -69,7 +70,7 @@ def on_any_source(function: Callable[..., Outcome], **defaults: Any) -> Callable
     def reading_first(responses: Any, **options: Any) -> Outcome:
         reading = defaults | {name: value for name, value in options.items() if name not in own}
         passed = {name: value for name, value in options.items() if name in own}
-        with on_cluster(options.get("scheduler")):
+        with one_blas_thread(), on_cluster(options.get("scheduler")):
             responses = read_responses(responses, **reading).for_calibration()
             if (fixed := passed.get("fixed")) is not None:
                 passed["fixed"] = load_model(fixed, _with_maxima(take(Reading, reading)))

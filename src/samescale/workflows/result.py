@@ -21,6 +21,7 @@ from samescale.files.folder import RECORD, Writers, written
 from samescale.files.stored import write_json, write_model
 from samescale.files.tables import write_csv, write_parquet
 from samescale.models.core.model import Model
+from samescale.numerics.blas import one_blas_thread
 from samescale.numerics.cluster import on_cluster
 from samescale.report.content import Chart, Section, Summary
 from samescale.workflows.record import Job
@@ -110,12 +111,12 @@ class Result:
         return f"<pre style='white-space: pre-wrap'>{html.escape(repr(self))}</pre>"
 
 
-def may_use_cluster(job: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """The whole job runs `on_cluster` if it is given the option `scheduler`."""
+def as_job(job: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """The whole job runs with `one_blas_thread`, and `on_cluster` if it is given the option `scheduler`."""
 
     @wraps(job)
     def placed(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-        with on_cluster(options.get("scheduler")) as for_this_job:
+        with one_blas_thread(), on_cluster(options.get("scheduler")) as for_this_job:
             result = job(*arguments, **options)
             # The cluster may be gone by the time that the tables are read.
             return replace(result, held=result.tables) if for_this_job else result

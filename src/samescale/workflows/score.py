@@ -24,12 +24,12 @@ from samescale.workflows.families import family_report, reading_for, score_with
 from samescale.workflows.inputs import is_path, load_model, load_responses
 from samescale.workflows.openings import scoring_answer
 from samescale.workflows.record import Job
-from samescale.workflows.result import Result, may_use_cluster
+from samescale.workflows.result import Result, as_job
 from samescale.workflows.sides import on_side, recorded_new_names
 from samescale.workflows.wording import describe, distinct
 
 
-@may_use_cluster
+@as_job
 def score(file: Any, with_: Any, *, side: str | None = None, **options: Any) -> Result:
     """Score the responses in `file` with a model, a model.json, a table of item parameters or a bank.
 

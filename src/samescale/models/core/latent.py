@@ -19,6 +19,7 @@ from samescale.models.core.distributions import conditional_distribution
 from samescale.models.core.model import FOR_RELIABILITY, Model
 from samescale.models.core.moment_link import standing
 from samescale.numerics.arrays import Bools, Floats, Ints, chunks
+from samescale.numerics.blas import one_blas_thread
 from samescale.numerics.reliability import covariance_matrix, lambda2, weighted_mean
 from samescale.numerics.threads import threaded_if
 from samescale.options.keywords import names
@@ -106,6 +107,7 @@ class LatentModel(Model):
         measure = abilities.peak(theta, log_likelihood)
         return measure, abilities.information_at(theta, information, measure) ** -0.5
 
+    @one_blas_thread()
     def score(
         self,
         responses: Any,

@@ -11,6 +11,7 @@ from samescale.bank import changes, queries
 from samescale.bank.database import reading, writing
 from samescale.errors import InputError, counted, listing
 from samescale.models.core.model import Model
+from samescale.numerics.blas import one_blas_thread
 from samescale.numerics.cluster import on_cluster
 from samescale.report.content import Summary
 from samescale.workflows.families import model_class
@@ -39,7 +40,7 @@ class Bank:
         from samescale.workflows.bank.addition import prepare
 
         while True:
-            with on_cluster(options.get("scheduler")):
+            with one_blas_thread(), on_cluster(options.get("scheduler")):
                 last, addition, result = prepare(self.path, file, name, options)
             if then is not None:
                 then(result)

@@ -39,7 +39,7 @@ from samescale.workflows.pair.keys import (
     with_key_notices,
 )
 from samescale.workflows.record import Job
-from samescale.workflows.result import Result, may_use_cluster
+from samescale.workflows.result import Result, as_job
 from samescale.workflows.score import with_kept
 from samescale.workflows.wording import describe, parse_cuts
 
@@ -52,7 +52,7 @@ _FOR_MODELS = (Curves, *(group for group in OPTION_GROUPS if group is not Readin
 _NOT_FOR: dict[str, tuple[type[Any], ...]] = {"delta": (Abilities,), "delta-regression": (Abilities, Curves)}
 
 
-@may_use_cluster
+@as_job
 def equate(
     base: Any,
     new: Any = None,

@@ -25,10 +25,11 @@ from samescale.workflows.link.delta import METHODS as DELTA_METHODS
 from samescale.workflows.link.step import Request, Step, link_step
 from samescale.workflows.outcome import Outcome
 from samescale.workflows.record import Job
-from samescale.workflows.result import Result
+from samescale.workflows.result import Result, as_job
 from samescale.workflows.sides import new_names_in, recording_new_names
 
 
+@as_job
 def link(base: Any, new: Any, *, method: str | None = None, anchors: Any = None, **options: Any) -> Result:
     """The `new` items on the scale of the `base` items. Each is a model, a model.json or a parameter table.
 

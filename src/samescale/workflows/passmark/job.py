@@ -27,7 +27,7 @@ from samescale.workflows.outcome import Cohort
 from samescale.workflows.pair.keys import at_cuts, key_caution, with_key_notices
 from samescale.workflows.passmark.designs import Findings, NewForm, one_group, separate_groups, shape_of
 from samescale.workflows.record import Job
-from samescale.workflows.result import Result, may_use_cluster
+from samescale.workflows.result import Result, as_job
 from samescale.workflows.wording import cut_figures, cut_sentences, parse_cuts, unit_of
 
 
@@ -43,7 +43,7 @@ class _Advice:
     scaled: Marks | None = None
 
 
-@may_use_cluster
+@as_job
 def passmark(
     base: Any,
     new: Any = None,
