@@ -121,6 +121,7 @@ class Responses:
             scores = self.scores[span]
             totals[span] = row_totals(scores * self.counts_in_score[self.booklet[span]] if trial.any() else scores)
         totals[~self.present] = np.nan
+        totals.flags.writeable = False
         return totals
 
     @property

@@ -86,6 +86,11 @@ class Job:
             for found in (source.inputs() if isinstance(source, _File) else [_in_memory(*source)])
         ]
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The record as it stands, without the inputs themselves."""
+        options = {"seed": self.options.get("seed")}
+        return {**vars(self), "inputs": self.inputs, "data": {}, "options": options, "_sources": []}
+
     def run(self, decisions: Mapping[str, Any]) -> Run:
         seed = next(seed for seed in (self.seed, self.options.get("seed"), Abilities.seed) if seed is not None)
         return Run(

@@ -101,6 +101,11 @@ class Result:
             raise AttributeError(f"This result has no {name!r}. It has: {', '.join([*summary, *self.held])}.")
         return summary[name]
 
+    def __getstate__(self) -> dict[str, Any]:
+        """With the tables and the report's content worked out, so that it can pass between processes."""
+        sections = self.sections if self.sections is tuple else partial(list, self.sections())
+        return {**vars(self), "held": self.tables, "sections": sections}
+
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self.figures, *self.held]
 
