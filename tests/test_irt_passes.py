@@ -101,6 +101,35 @@ def test_sketches_leave_the_estimates_as_they_are_and_the_errors_close(monkeypat
     assert largest_gap(*(fit.items["rmsd"] for fit in fits)) < 1e-4
 
 
+def small_and_large_group(small, large, mean, seed):
+    """With the true items. The large group has this mean and an SD of 0.7."""
+    rng = np.random.default_rng(seed)
+    a, b, group = rng.uniform(0.7, 2, 24), rng.normal(size=24), np.repeat([0, 1], [small, large])
+    theta = rng.normal(size=len(group)) * np.array([1, 0.7])[group] + mean * group
+    scores = (rng.random((len(group), 24)) < expit(a * (theta[:, None] - b))).astype(np.int8)
+    return ss.read_responses(pl.DataFrame(scores).with_columns(group=group)), a, b
+
+
+def test_a_small_first_group_far_below_a_large_one_converges():
+    fitted = ss.irt.fit(small_and_large_group(30, 30_000, 2.0, 0)[0], shape="normal")
+    large = fitted.groups.row(1, named=True)
+    assert abs(large["mean"] - 2) < 3 * large["mean_se"]
+    assert abs(large["sd"] - 0.7) < 3 * large["sd_se"]
+
+
+@pytest.mark.parametrize("small", [80, 400])
+def test_errors_from_a_sketch_show_how_loosely_a_small_first_group_holds_the_scale(monkeypatch, small):
+    """The large group all but fixes the items, so its SD is as uncertain as the small group's is on known items."""
+    monkeypatch.setattr(estimation, "FOR_ERRORS", 20_000)
+    responses, a, b = small_and_large_group(small, 60_000, 0.3, 1)
+    large = ss.irt.fit(responses, shape="normal").groups.row(1, named=True)
+    rng, nodes = np.random.default_rng(2), np.linspace(-5, 5, 81)
+    answers = rng.random((20_000, 24)) < expit(a * (rng.normal(size=(20_000, 1)) - b))
+    logits = a[:, None] * (nodes - b[:, None])
+    posterior = softmax(answers @ logits - np.logaddexp(0, logits).sum(axis=0) - nodes**2 / 2, axis=1)
+    assert large["sd_se"] / large["sd"] == approx((small * np.var(posterior @ nodes**2)) ** -0.5, rel=0.15)
+
+
 def test_a_sketch_keeps_the_rare_answers_and_stands_for_everyone():
     scores = (np.random.default_rng(1).random((50_000, 30)) < 0.5).astype(np.int8)
     scores[:, 0] = np.arange(len(scores)) % 5000 == 7

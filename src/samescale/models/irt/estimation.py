@@ -25,6 +25,8 @@ FOR_STARTING, FOR_AIMING, FOR_ERRORS = 4000, 8000, 250_000
 """Answers per item that are enough for starting values, for the curvature that aims the steps, and for the errors."""
 AIMING_SHARE = 20
 """Of very many persons, one in so many aims the steps, since a better aim saves passes over them all."""
+OUTNUMBERED = 10
+"""A first group that is less than one in so many persons holds the scale only loosely."""
 _PROBE = np.linspace(-5, 5, 41)
 
 
@@ -43,7 +45,8 @@ def solve(sample: Sample, model: str, earlier: Solution | None = None, tolerance
     free, iterations, persons = rough.free, rough.iterations, len(sample.categories.responses)
     answers = min(max(int(sample.counts.sum(axis=1).max()) // AIMING_SHARE, FOR_AIMING), FOR_ERRORS)
     likelihood = replace(rough.likelihood, sketch=sample.sketch(answers), theta=_nodes(sample, rough.likelihood, free))
-    bounds, shorten, tolerance = _bounds(likelihood), partial(_shorten, likelihood), tolerance * max(persons / 200, 1)
+    bounds, shorten = _bounds(likelihood), partial(_shorten, sample, likelihood)
+    tolerance *= max(persons / 200, 1)
     if likelihood.sketch and answers > FOR_AIMING:
         nearer = replace(likelihood, patterns=likelihood.sketch, sketch=None)
         free = descend(nearer.at, free, bounds, shorten, tolerance=len(free), most=10).point
@@ -80,7 +83,7 @@ def solve_roughly(sample: Sample, model: str, earlier: Solution | None = None) -
         rough.at,
         free,
         _bounds(rough),
-        partial(_shorten, rough),
+        partial(_shorten, sample, rough),
         tolerance=max(5, persons / 200),
         most=15,
         damping=0.02 if model == "3pl" else 0.0 if earlier else 0.01,
@@ -92,7 +95,10 @@ def solve_roughly(sample: Sample, model: str, earlier: Solution | None = None) -
 
 def final_point(sample: Sample, solution: Solution) -> Point:
     """With the counts for item fit, and the curvature for the standard errors."""
-    likelihood = replace(solution.likelihood, sketch=sample.sketch(FOR_ERRORS))
+    # Errors from a sketch rest on the persons' gradients, and a small group or item has too few of those.
+    sizes = np.append(sample.counts.sum(axis=1)[~sample.is_fixed], sample.categories.responses.group_sizes)
+    sketch = sample.sketch(FOR_ERRORS) if sizes[sizes > 0].min() >= FOR_ERRORS / 100 else None
+    likelihood = replace(solution.likelihood, sketch=sketch)
     return Point(likelihood, likelihood.full(solution.free), by_node=True)
 
 
@@ -152,7 +158,7 @@ def _bounds(likelihood: Likelihood) -> tuple[Floats, Floats]:
     return ends[0], ends[1]
 
 
-def _shorten(likelihood: Likelihood, free: Floats, step: Floats) -> Floats:
+def _shorten(sample: Sample, likelihood: Likelihood, free: Floats, step: Floats) -> Floats:
     """Each item's and each group's part of a step is reined in on its own, so that one wild item holds up no other."""
     rows, moments = likelihood.split(likelihood.full(free))
     move = np.append(step, 0.0)[likelihood.owner]
@@ -170,7 +176,27 @@ def _shorten(likelihood: Likelihood, free: Floats, step: Floats) -> Floats:
     of_items /= np.maximum(excess, 1)[:, None]
     room = np.hstack([moments[:, [1]] * [1.5, 0.4], np.full(moments[:, 2:].shape, 1.5)])
     of_groups /= np.maximum(np.abs(of_groups) / room, 1).max(axis=1, keepdims=True)
+    sizes = sample.categories.responses.group_sizes
+    if not sample.is_fixed.any() and sizes.sum() > OUTNUMBERED * sizes[np.argmax(sizes > 0)] and sizes.argmax():
+        _bend(likelihood, free, move, int(sizes.argmax()))
     return likelihood.free(move)
+
+
+def _bend(likelihood: Likelihood, free: Floats, move: Floats, largest: int) -> None:
+    """Change `move` to second order, so that it runs straight on the scale of the largest group.
+
+    A small first group holds the scale only loosely. The likelihood then has a long ridge, along which the others'
+    means and SDs trade against all the items, and a straight step falls off it.
+    """
+    (rows, moments), (of_items, of_groups) = likelihood.split(likelihood.full(free)), likelihood.split(move)
+    mean, (shift, growth) = moments[largest, 0], of_groups[largest, :2] / [1, moments[largest, 1]]
+    multiples = np.tile(np.arange(1.0, rows.shape[1] - 1), (len(rows), 1))
+    for bundle in likelihood.bundles:
+        if bundle.kind == "graded":
+            multiples[bundle.items] = 1
+    of_items[:, A] /= 1 + growth
+    of_items[:, STEPS] += multiples * of_items[:, [A]] * (mean * growth - shift)
+    of_groups[:, :2] += growth * (of_groups[:, :2] - [shift, 0] - growth * (moments[:, :2] - [mean, 0]))
 
 
 def _nodes(sample: Sample, likelihood: Likelihood, free: Floats) -> Floats:

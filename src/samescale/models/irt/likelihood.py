@@ -88,14 +88,15 @@ class Likelihood:
         answers = [self.priors.answers[bundle.items, : bundle.top + 1].T[:, :, None] for bundle in self.bundles]
         return [own * normal_weights(self.theta, 0.0, 1.0) if own.any() else None for own in answers]
 
-    @cached_property
-    def by_gradients(self) -> bool:
+    def by_gradients(self, *, exact: bool) -> bool:
         """Whether the information is taken from the outer products of the persons' gradients (Berndt et al., 1974).
 
-        Floors and shapes make long curved ridges, along which a sample's second derivatives are mostly noise.
+        Floors and shapes make long curved ridges, along which a sample's second derivatives are mostly noise. So
+        does a group that is only loosely tied to the scale: steps recover from that, but `exact` errors would not.
         """
         ridged = self.group_slots > 2 or any(bundle.kind == "guessing" for bundle in self.bundles)
-        return ridged and self.patterns.share < 1
+        linked = (self.owner[self.shape[0] * self.shape[1] :] >= 0).any()
+        return self.patterns.share < 1 and bool(ridged or (exact and linked))
 
     def free(self, full: Floats) -> Floats:
         return full[self.places[self.firsts]]
@@ -164,6 +165,7 @@ class Point:
         likelihood, position = self.likelihood, self.likelihood.position
         if likelihood.sketch:
             return self._on(likelihood.sketch).curvature(exact=exact)
+        by_gradients = likelihood.by_gradients(exact=exact)
         # What is not free goes to a last row and column, which are cut off.
         prior = np.append(self._prior_curvature[likelihood.places], 1.0)
         observed, expected = np.diag(prior), np.diag(prior + 1e-3)
@@ -171,14 +173,14 @@ class Point:
         places = [*(position[own.T] for own in likelihood.bundle_places), groups]
         for own, (seen, known) in zip(places, self._blocks(exact=exact), strict=True):
             expected[own[:, :, None], own[:, None, :]] += known
-            observed[own[:, :, None], own[:, None, :]] += 0.0 if likelihood.by_gradients else seen
+            observed[own[:, :, None], own[:, None, :]] += 0.0 if by_gradients else seen
 
         def of_persons(batch: Batch, runs: Iterable[posterior.Run]) -> Floats:
-            if likelihood.by_gradients:
+            if by_gradients:
                 return gradient_products(batch, runs, self.curves, self.groups.scores[batch.group])
             return -missing_information(batch, runs, self.curves, self.groups.scores[batch.group], exact=exact)
 
-        for batch, found in self._passed(of_persons, np.float64 if exact or likelihood.by_gradients else np.float32):
+        for batch, found in self._passed(of_persons, np.float64 if exact or by_gradients else np.float32):
             own = np.concatenate([*(places[p.bundle][p.rows].T.ravel() for p in batch.parts), groups[batch.group]])
             np.add.at(observed.ravel(), (own[:, None] * len(observed) + own).ravel(), found.ravel())
         return likelihood.gather(observed[:-1, :-1]), likelihood.gather(expected[:-1, :-1])
