@@ -17,7 +17,7 @@ from samescale.data.blocks import blocks_of
 from samescale.data.booklets import Block, Booklets
 from samescale.data.packed import row_totals
 from samescale.data.sheet import number_rows, pack
-from samescale.errors import counted
+from samescale.errors import counted, listing
 from samescale.numerics.arrays import Bools, Floats, Ints, Numbers, chunks
 from samescale.numerics.cluster import added
 
@@ -89,7 +89,7 @@ class Responses:
 
     @property
     def name(self) -> str:
-        return ", ".join(self.sources)
+        return ", ".join(self.sources) if len(self.sources) <= 6 else f"{listing(self.sources, 3)} files"
 
     @cached_property
     def booklet_sizes(self) -> Ints:

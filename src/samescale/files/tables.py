@@ -1,6 +1,7 @@
 """Tables from files of any format, and to CSV."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -78,8 +79,8 @@ def read_bytes(path: Path) -> bytes:
 def write_csv(table: Tabular, path: Path) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe, which reading takes off."""
     pattern, texts = f"^({RUNS_IN_A_SPREADSHEET})", pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
-    with path.open("wb") as file:
-        for number, batch in enumerate(_batches(table)):
+    with path.open("wb") as file, closing(_batches(table)) as batches:
+        for number, batch in enumerate(batches):
             rows = batch.with_columns(texts)
             risky = any(column.dtype == pl.String and _may_run(column) for column in rows)
             rows = rows.with_columns(pl.col(pl.String).str.replace(pattern, "'$1")) if risky else rows
@@ -92,15 +93,16 @@ def write_parquet(table: Tabular, path: Path) -> None:
         table.write_parquet(path)
         return
     # Polars cannot add to a Parquet file, but it can stream several into one.
-    with TemporaryDirectory(dir=path.parent, ignore_cleanup_errors=True) as folder:
+    with TemporaryDirectory(dir=path.parent, ignore_cleanup_errors=True) as folder, closing(_batches(table)) as batches:
         parts = [Path(folder, f"{number}.parquet").absolute() for number in range(len(table.heights))]
-        for batch, part in zip(table, parts, strict=True):
+        for batch, part in zip(batches, parts, strict=True):
             batch.write_parquet(part, compression="uncompressed", statistics=False)
         pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(path)
 
 
-def _batches(table: Tabular) -> Iterable[pl.DataFrame]:
-    return table if isinstance(table, Batches) else table.iter_slices(_WRITTEN_ROWS) if table.height else [table]
+def _batches(table: Tabular) -> Generator[pl.DataFrame, None, None]:
+    """To be closed, so that the threads that make them end with the writing, even after Ctrl-C."""
+    yield from table if isinstance(table, Batches) else table.iter_slices(_WRITTEN_ROWS) if table.height else [table]
 
 
 def _may_run(cells: pl.Series) -> bool:

@@ -1,6 +1,7 @@
 """The parts of a report that any equating has."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -109,7 +110,9 @@ def anchor_section(anchors: pl.DataFrame, unit: str) -> Section:
 def distribution_chart(scores: Mapping[str, Floats], edges: Floats, unit: str) -> Chart:
     """Each group's share of persons between the edges."""
     counts = {group: np.histogram(own[np.isfinite(own)], edges)[0] * 1.0 for group, own in list(scores.items())[:5]}
-    return share_chart(counts, edges, unit)
+    chart = share_chart(counts, edges, unit)
+    shown = f" The first {len(counts)} of {len(scores)} groups are shown."
+    return replace(chart, caption=chart.caption + shown) if len(scores) > len(counts) else chart
 
 
 def share_chart(counts: Mapping[str, Floats], edges: Floats, unit: str, cuts: Sequence[float] = ()) -> Chart:

@@ -27,8 +27,12 @@ def calibration_answer(model: Model, responses: Responses, groups: pl.DataFrame)
         opening += (
             f" The easiest is {names[np.nanargmin(difficulty)]}, and the hardest {names[np.nanargmax(difficulty)]}."
         )
-    first, *others = groups.head(MOST_GROUPS).iter_rows(named=True)
-    return [opening, *(_compared(group, first) for group in others if first["sd"] and group["mean"] is not None)]
+    first, *others = groups.iter_rows(named=True)
+    others = [group for group in others if first["sd"] and group["mean"] is not None]
+    if len(others) >= MOST_GROUPS:
+        others = [pick(others, key=lambda group: group["mean"]) for pick in (max, min)]
+        opening += f" Beside the first of the {groups.height} groups, the strongest and the weakest stand as follows."
+    return [opening, *(_compared(group, first) for group in others)]
 
 
 def scoring_answer(model: Model, scores: pl.DataFrame, everyone: int) -> list[str]:

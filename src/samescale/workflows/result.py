@@ -103,7 +103,7 @@ class Result:
 
     def __getstate__(self) -> dict[str, Any]:
         """With the tables and the report's content worked out, so that it can pass between processes."""
-        sections = self.sections if self.sections is tuple else partial(list, self.sections())
+        sections: object = self.sections if self.sections is tuple else partial(list, self.sections())
         return {**vars(self), "held": self.tables, "sections": sections}
 
     def __dir__(self) -> list[str]:

@@ -55,13 +55,14 @@ def score(file: Any, with_: Any, *, side: str | None = None, **options: Any) -> 
     else:
         summarised, everyone = scores.table, scores.table["measure"].count()
     mean = np.nanmean(summarised["measure"].to_numpy())
+    sampled = f"about {mean:.2f}. These averages are from a random sample; the table of scores has everyone"
+    average = f"{mean:.3f}" if summarised is scores.table else sampled
     overview = Summary(
         title=f"Scores for {responses.name}",
         answer=scoring_answer(model, summarised, everyone),
         facts=[
             ("Read", describe(responses)),
-            ("Model", f"{model.name}, as stored; the mean measure is {mean:.3f}"),
-            *([] if summarised is scores.table else [("Summary", f"of {summarised.height:,} persons drawn at random")]),
+            ("Model", f"{model.name}, as stored; the mean measure is {average}"),
         ],
         notices=distinct(checks.notices, cautions, responses.notices),
     )

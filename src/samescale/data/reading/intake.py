@@ -12,6 +12,7 @@ from samescale.data.packed import stacked
 from samescale.data.reading.arrays import sheet_of_array
 from samescale.data.reading.design import check_persons, responses_of_sheet
 from samescale.data.reading.layouts import layout_of
+from samescale.data.reading.slips import merged, repeated_rows, short_forms
 from samescale.data.responses import Responses
 from samescale.data.sheet import narrowest
 from samescale.data.table import Stream, as_table
@@ -37,6 +38,9 @@ def checked_responses(source: Any, reading: Reading, key: Key | None, name: str)
     ids = responses.persons
     if not ids.dtype.is_integer() or (ids[1:] <= ids[:-1]).any():
         check_persons(responses)
+    if is_list_of_sources(source) and len(responses.sources) > 1:
+        notices = *short_forms(responses), *repeated_rows(responses), *merged(responses.notices, responses.sources)
+        responses = replace(responses, notices=tuple(dict.fromkeys(notices)))
     if responses.unsettled and responses.scores.max() <= MOST_POINTS_FOR_AN_ANSWER:
         raise InputError(responses.unsettled)
     return with_omits_in_range(responses)

@@ -247,7 +247,8 @@ def _check_alike(tallies: list[Tally], responses: Responses, group: str) -> None
     ]
     for k, one in enumerate(large):
         for other in large[k + 1 :]:
-            shared = np.intersect1d(one.items, other.items)
+            if len(shared := np.intersect1d(one.items, other.items)) == len(one.items) == len(other.items):
+                continue
             (mean, variance), (other_mean, other_variance) = (_subscore(part, shared) for part in (one, other))
             gap, sizes = abs(mean - other_mean), (one.products[0, 0], other.products[0, 0])
             if gap > max(

@@ -134,7 +134,8 @@ def _forms(sources: list[Any], reading: Reading, base_key: Any) -> tuple[Respons
         if len(responses.forms) > 1:
             raise DesignError(
                 f"{responses.name} holds several forms ({listing(responses.forms)}), and equate takes one from "
-                "each file. Split the file, or put all the forms on one scale with calibrate."
+                "each side. Files of one form, such as regions', can be joined into one with a group column. If the "
+                "forms differ, split them, or put them all on one scale with calibrate."
             )
     return base, new
 
