@@ -117,6 +117,17 @@ def test_a_small_first_group_far_below_a_large_one_converges():
     assert abs(large["sd"] - 0.7) < 3 * large["sd_se"]
 
 
+def test_a_small_first_group_gives_the_same_fit_however_the_sums_are_rounded():
+    """The persons' order changes nothing but the rounding, as another machine would. The limit is that of a replay."""
+    rng, group = np.random.default_rng(1), np.repeat([0, 1], [40, 12_000])
+    logits = rng.normal(size=(len(group), 1, 1)) + rng.logistic(size=(len(group), 16, 1))
+    scores = (logits > np.sort(rng.normal(size=(16, 2)), axis=1)).sum(axis=2)
+    orders = np.arange(len(group)), np.lexsort((rng.random(len(group)), group))
+    frames = [pl.DataFrame(scores[order]).with_columns(group=group) for order in orders]
+    one, other = (np.array(estimates_and_errors(ss.irt.fit(f, model="graded", shape="normal"))) for f in frames)
+    assert one == approx(other, rel=1e-6, abs=1e-7)
+
+
 @pytest.mark.parametrize("small", [80, 400])
 def test_errors_from_a_sketch_show_how_loosely_a_small_first_group_holds_the_scale(monkeypatch, small):
     """The large group all but fixes the items, so its SD is as uncertain as the small group's is on known items."""

@@ -78,3 +78,13 @@ def test_many_small_normal_groups_give_the_shape_test_its_degrees_of_freedom():
     (found,) = fit_nested(frame, ["2pl"])
     statistic, freedom = found.solution.point.shape_evidence(None)
     assert abs(statistic - freedom) < 2.5 * np.sqrt(2 * freedom)
+
+
+def test_a_large_group_with_a_short_test_does_not_make_small_normal_groups_look_odd():
+    rng, group = np.random.default_rng(0), np.repeat(np.arange(31), [20_000] + [60] * 30)
+    logits = 1.4 * (rng.normal(size=(len(group), 1)) - rng.normal(size=60))
+    scores = (logits + rng.logistic(size=logits.shape) > 0) * 1.0
+    scores[group == 0, 8:] = np.nan
+    frame = pl.DataFrame(scores, nan_to_null=True).with_columns(group=group)
+    (found,) = fit_nested(ss.read_responses(frame, blank="not-given"), ["2pl"])
+    assert not found.needs_shape

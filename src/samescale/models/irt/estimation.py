@@ -51,6 +51,9 @@ def solve(sample: Sample, model: str, earlier: Solution | None = None, tolerance
         nearer = replace(likelihood, patterns=likelihood.sketch, sketch=None)
         free = descend(nearer.at, free, bounds, shorten, tolerance=len(free), most=10).point
         likelihood = replace(likelihood, theta=_nodes(sample, likelihood, free))
+    if _looseness(sample) > (np.sqrt(answers) if likelihood.sketch else 3 * OUTNUMBERED):
+        # A sketch is too noisy to aim along the ridge of `_bend`, and the errors depend on just where one stops.
+        likelihood, tolerance = replace(likelihood, sketch=None, delicate=True), tolerance / 1e6
     for _ in range(10):
         most = 50 if likelihood.sketch else MOST_STEPS
         found = descend(likelihood.at, free, bounds, shorten, tolerance=tolerance, most=most)
@@ -98,7 +101,7 @@ def final_point(sample: Sample, solution: Solution) -> Point:
     # Errors from a sketch rest on the persons' gradients, and a small group or item has too few of those.
     sizes = np.append(sample.counts.sum(axis=1)[~sample.is_fixed], sample.categories.responses.group_sizes)
     sketch = sample.sketch(FOR_ERRORS) if sizes[sizes > 0].min() >= FOR_ERRORS / 100 else None
-    likelihood = replace(solution.likelihood, sketch=sketch)
+    likelihood = replace(solution.likelihood, sketch=sketch, delicate=_looseness(sample) > OUTNUMBERED)
     return Point(likelihood, likelihood.full(solution.free), by_node=True)
 
 
@@ -176,10 +179,16 @@ def _shorten(sample: Sample, likelihood: Likelihood, free: Floats, step: Floats)
     of_items /= np.maximum(excess, 1)[:, None]
     room = np.hstack([moments[:, [1]] * [1.5, 0.4], np.full(moments[:, 2:].shape, 1.5)])
     of_groups /= np.maximum(np.abs(of_groups) / room, 1).max(axis=1, keepdims=True)
-    sizes = sample.categories.responses.group_sizes
-    if not sample.is_fixed.any() and sizes.sum() > OUTNUMBERED * sizes[np.argmax(sizes > 0)] and sizes.argmax():
-        _bend(likelihood, free, move, int(sizes.argmax()))
+    if _looseness(sample) > OUTNUMBERED:
+        _bend(likelihood, free, move, int(sample.categories.responses.group_sizes.argmax()))
     return likelihood.free(move)
+
+
+def _looseness(sample: Sample) -> float:
+    """How many persons there are for each one in the group that holds the scale; 1 if it is not a small one."""
+    sizes = sample.categories.responses.group_sizes
+    first = sizes[np.argmax(sizes > 0)]
+    return 1.0 if sample.is_fixed.any() or 3 * first > sizes.mean() else float(sizes.sum() / first)
 
 
 def _bend(likelihood: Likelihood, free: Floats, move: Floats, largest: int) -> None:

@@ -19,12 +19,12 @@ Summand = tuple[slice, int | None, Floats]
 
 
 def missing_information(
-    batch: Batch, passed: Iterable[Run], curves: Sequence[Curves], group_scores: Floats, *, exact: bool
+    batch: Batch, passed: Iterable[Run], curves: Sequence[Curves], group_scores: Floats, *, exact: bool, delicate: bool
 ) -> Floats:
     """Summed over the persons. Rows are each part's (slots, items), then the group's slots."""
     if is_linear(batch, curves):
         return _in_closed_form(batch, passed, curves, group_scores)
-    return _by_series(batch, passed, curves, group_scores, exact=exact)
+    return _by_series(batch, passed, curves, group_scores, exact=exact, delicate=delicate)
 
 
 def gradient_products(batch: Batch, passed: Iterable[Run], curves: Sequence[Curves], group_scores: Floats) -> Floats:
@@ -66,7 +66,7 @@ def _in_closed_form(batch: Batch, passed: Iterable[Run], curves: Sequence[Curves
 
 
 def _by_series(
-    batch: Batch, passed: Iterable[Run], curves: Sequence[Curves], group_scores: Floats, *, exact: bool
+    batch: Batch, passed: Iterable[Run], curves: Sequence[Curves], group_scores: Floats, *, exact: bool, delicate: bool
 ) -> Floats:
     """The scores are smooth in ability, so their covariance is expanded in the polynomials that are orthonormal
     under each person's posterior. Every term is one matrix product, and the series is cut off once it stops
@@ -75,7 +75,7 @@ def _by_series(
     summands, factors = _summands(batch.parts, [curve.varying_scores for curve in curves], group_scores)
     theta, size = curves[0].theta, summands[-1][0].stop
     degrees = len(theta) // 2 if exact else 1 if size > 400 else 2 if size > 40 else 5
-    negligible = NEGLIGIBLE_TERM * min(1, size / SHORT) ** 2
+    negligible = NEGLIGIBLE_TERM * min(1, size / SHORT) ** 2 * (1e-3 if delicate else 1)
     total, own = np.zeros((size, size)), np.zeros((len(group_scores),) * 2)
     for run in passed:
         if len(own) > 2:
@@ -83,7 +83,9 @@ def _by_series(
         indicators, first = [x.astype(np.float32, copy=False) for x in run.indicators], None
         values = [_factor(by_category, indicators[part]) for part, by_category in factors]
         for contrast in _contrasts(theta, run, degrees, exact=exact):
-            terms = _terms(summands, values, contrast)
+            # Unless the sum is `delicate`, only the first term is large enough to need double precision.
+            single = first is not None and not delicate
+            terms = _terms(summands, values, contrast.astype(np.float32, copy=False) if single else contrast)
             total += (product := terms @ terms.T)
             first = product.diagonal() if first is None else first
             if np.all(product.diagonal() <= negligible * (first + first.mean() / 10)):
@@ -141,10 +143,7 @@ def _covariance_sum(scores: Floats, run: Run) -> Floats:
 
 
 def _contrasts(theta: Floats, run: Run, degrees: int, *, exact: bool) -> Iterator[Floats]:
-    """Posterior times orthonormal polynomial times root count, for degree 1, 2, ..: Stieltjes' recurrence.
-
-    Only the first term of an `exact` series is large enough to need double precision.
-    """
+    """Posterior times orthonormal polynomial times root count, for degree 1, 2, ..: Stieltjes' recurrence."""
     posterior = run.posterior if exact else run.posterior.astype(np.float32, copy=False)
     theta, roots = theta.astype(posterior.dtype), np.sqrt(run.counts).astype(posterior.dtype)
     current = theta[:, None] - theta @ posterior
@@ -155,7 +154,7 @@ def _contrasts(theta: Floats, run: Run, degrees: int, *, exact: bool) -> Iterato
         variance, centre = np.array([np.ones_like(theta), theta]) @ squares
         norm = np.sqrt(variance + 1e-12)
         contrast *= roots / norm
-        yield contrast if degree == 1 else contrast.astype(np.float32, copy=False)
+        yield contrast
         if degree < degrees:
             current /= norm
             following = theta[:, None] - centre / norm**2

@@ -60,6 +60,8 @@ class Likelihood:
     sketch: Patterns | None = None
     """A subsample from which to take the curvature."""
     group_slots: int = 2
+    delicate: bool = False
+    """Whether the scale's information is a small difference of large sums, which then need more digits."""
 
     @cached_property
     def places(self) -> Ints:
@@ -165,7 +167,7 @@ class Point:
         likelihood, position = self.likelihood, self.likelihood.position
         if likelihood.sketch:
             return self._on(likelihood.sketch).curvature(exact=exact)
-        by_gradients = likelihood.by_gradients(exact=exact)
+        by_gradients, precise = likelihood.by_gradients(exact=exact), exact or likelihood.delicate
         # What is not free goes to a last row and column, which are cut off.
         prior = np.append(self._prior_curvature[likelihood.places], 1.0)
         observed, expected = np.diag(prior), np.diag(prior + 1e-3)
@@ -178,9 +180,10 @@ class Point:
         def of_persons(batch: Batch, runs: Iterable[posterior.Run]) -> Floats:
             if by_gradients:
                 return gradient_products(batch, runs, self.curves, self.groups.scores[batch.group])
-            return -missing_information(batch, runs, self.curves, self.groups.scores[batch.group], exact=exact)
+            scores = self.groups.scores[batch.group]
+            return -missing_information(batch, runs, self.curves, scores, exact=precise, delicate=likelihood.delicate)
 
-        for batch, found in self._passed(of_persons, np.float64 if exact or by_gradients else np.float32):
+        for batch, found in self._passed(of_persons, np.float64 if precise or by_gradients else np.float32):
             own = np.concatenate([*(places[p.bundle][p.rows].T.ravel() for p in batch.parts), groups[batch.group]])
             np.add.at(observed.ravel(), (own[:, None] * len(observed) + own).ravel(), found.ravel())
         return likelihood.gather(observed[:-1, :-1]), likelihood.gather(expected[:-1, :-1])
@@ -215,8 +218,9 @@ class Point:
         for batch, found in self._on(sketch)._passed(products):
             information[batch.group] += found
         # A small group's own products are too low when its tails are empty, and over many groups that adds up.
-        lent = POOLED * (len(rows) - 1) + 1e-9
-        information = ridge + (information + lent * information.sum(axis=0) / sizes.sum()) * sizes / (sizes + lent)
+        # A large group lends no more than another, as its test may be a short one that says little about a shape.
+        lent, average = POOLED * (len(rows) - 1) + 1e-9, (information / (sizes + 1e-9)).sum(axis=0) / (sizes > 0).sum()
+        information = ridge + (information + lent * average) * sizes / (sizes + lent)
         inverse, total = np.linalg.inv(information)[:, 2:, 2:], np.einsum("gsn,gn->gs", scores[:, 2:], self.at_nodes)
         freedom = total.size - SHAPE_PRECISION * np.einsum("gss->", inverse)
         return float(np.einsum("gs,gst,gt->", total, inverse, total)), float(freedom)
