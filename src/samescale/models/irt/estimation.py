@@ -79,7 +79,7 @@ def solve_roughly(sample: Sample, model: str, earlier: Solution | None = None) -
     likelihood = _likelihood(sample, model, earlier)
     _check_enough_items(sample, likelihood, model)
     free, persons = likelihood.free(likelihood.held), len(sample.categories.responses)
-    rough = replace(likelihood, theta=_nodes(sample, likelihood, free))
+    rough = replace(likelihood, theta=_nodes(sample, likelihood, free), delicate=_looseness(sample) > OUTNUMBERED)
     if sketch := sample.sketch(FOR_STARTING):
         rough = replace(rough, patterns=sketch, priors=rough.priors.times(sketch.share**-2))
     found = descend(
