@@ -9,7 +9,9 @@ from scipy.special import expit, softmax
 import samescale as ss
 from samescale.data import packed
 from samescale.models.core import latent
+from samescale.models.core.shape import KNOTS
 from samescale.models.irt import estimation, patterns
+from samescale.models.irt.groups import densities
 from samescale.models.irt.sample import prepare
 from samescale.numerics.trust import descend
 from samescale.options.irt import IrtOptions
@@ -191,3 +193,13 @@ def test_descent_mends_a_wrong_curvature_and_stops_at_a_bound():
     found = descend(Bowl, np.zeros(100), (low, np.full(100, np.inf)), lambda _, step: step, tolerance=1e-12)
     assert found.converged
     assert found.point == approx(np.append(0, np.linalg.solve(hessian[1:, 1:], hessian[1:] @ centre)), abs=1e-6)
+
+
+def test_a_smooth_shape_s_information_does_not_magnify_rounding():
+    """A change in the last digits of the shape must stay in the last digits, or a replay on another machine fails."""
+    theta, row = np.linspace(-6, 6, 61), np.append([0.3, 1.1], np.random.default_rng(0).normal(size=len(KNOTS)) / 2)
+    at_nodes = softmax(-(theta**2) / 2)[None]
+    one, other = (
+        densities(row[None] * factor, theta).information(at_nodes, exact=True)[0] for factor in (1, 1 + 1e-14)
+    )
+    assert largest_gap(one, other) < 3e-11

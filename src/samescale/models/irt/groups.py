@@ -13,7 +13,8 @@ from samescale.numerics.arrays import Floats
 
 WALL, STEEPNESS = 5.5, 12
 """A smooth density dies away beyond this many SDs, so that no shape can put its mass outside the nodes."""
-STEP = 1e-6
+STEP, WIDE_STEP = 1e-6, 5e-5
+"""For one-sided differences; and for central ones, whose rounding does not reach the standard errors."""
 _STANDARD = np.linspace(-7.5, 7.5, 76)
 
 
@@ -26,15 +27,18 @@ class Densities:
     scores: Floats
     """(groups, slots, nodes): the derivatives of the log weights."""
 
-    def information(self, at_nodes: Floats) -> tuple[Floats, Floats]:
+    def information(self, at_nodes: Floats, *, exact: bool) -> tuple[Floats, Floats]:
         """Observed and expected, as (groups, slots, slots), if `at_nodes` counted the persons at each ability."""
         scores, sd = self.scores, self.rows[:, 1]
         expected = at_nodes.sum(axis=1)[:, None, None] * (scores * self.weights[:, None]) @ scores.transpose(0, 2, 1)
         if self.rows.shape[1] > 2:
-            moved = np.array(
-                [densities(self.rows + move, self.theta).scores for move in STEP * np.eye(scores.shape[1])]
-            )
-            observed = np.einsum("tgsn,gn->gst", scores - moved, at_nodes) / STEP
+
+            def moved(step: float) -> Floats:
+                moves = step * np.eye(scores.shape[1])
+                return np.array([densities(self.rows + move, self.theta).scores for move in moves])
+
+            fall = (moved(-WIDE_STEP) - moved(WIDE_STEP)) / (2 * WIDE_STEP) if exact else (scores - moved(STEP)) / STEP
+            observed = np.einsum("tgsn,gn->gst", fall, at_nodes)
             return (observed + observed.transpose(0, 2, 1)) / 2, expected
         by_mean, by_sd = np.einsum("gsn,gn->sg", scores, at_nodes) / sd
         return expected + np.array([[0 * sd, 2 * by_mean], [2 * by_mean, 3 * by_sd]]).T, expected

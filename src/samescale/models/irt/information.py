@@ -83,8 +83,8 @@ def _by_series(
         indicators, first = [x.astype(np.float32, copy=False) for x in run.indicators], None
         values = [_factor(by_category, indicators[part]) for part, by_category in factors]
         for contrast in _contrasts(theta, run, degrees, exact=exact):
-            # Unless the sum is `delicate`, only the first term is large enough to need double precision.
-            single = first is not None and not delicate
+            # Only the first term needs double precision, unless the sum is `delicate` or has a smooth shape's ridges.
+            single = first is not None and not delicate and len(own) == 2
             terms = _terms(summands, values, contrast.astype(np.float32, copy=False) if single else contrast)
             total += (product := terms @ terms.T)
             first = product.diagonal() if first is None else first

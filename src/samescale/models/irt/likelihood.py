@@ -194,7 +194,7 @@ class Point:
             known = curve.expected_information(counts)
             seen = known if curve.kind == "partial" else curve.observed_information(counts)
             yield seen if exact or seen is known else _convex(seen, known, self._prior_curvature[places.T]), known
-        yield self.groups.information(self.at_nodes)
+        yield self.groups.information(self.at_nodes, exact=exact)
 
     def _on(self, sketch: Patterns | None) -> Point:
         return Point(replace(self.likelihood, patterns=sketch, sketch=None), self.full) if sketch else self
