@@ -17,6 +17,15 @@ from support import largest_gap
 STEPS = np.array([[0, 1, 1], [0, 2, 3], [0, 1, 2], [0, 4, 4], [0, 1, 2]])
 
 
+def test_sum_distribution_of_long_passages_equals_enumeration():
+    probabilities = np.random.default_rng(0).dirichlet(np.ones(60), (2, 3)).transpose(0, 2, 1)
+    steps = np.array([np.arange(60), np.minimum(2 * np.arange(60), 100)])
+    expected = np.zeros((160, 3))
+    for one, other in np.ndindex(60, 60):
+        expected[steps[0, one] + steps[1, other]] += probabilities[0, one] * probabilities[1, other]
+    assert largest_gap(sum_distribution(probabilities, steps), expected) < 1e-15
+
+
 def test_sum_distribution_equals_enumeration():
     probabilities = softmax(np.random.default_rng(1).normal(size=(5, 3, 4)), axis=1)
     expected = np.zeros((13, 4))

@@ -12,6 +12,9 @@ import numpy as np
 
 from samescale.numerics.arrays import Floats, Ints
 
+MANY_CATEGORIES = 50
+"""With more, as on a passage, a convolution at each node beats a pass over all nodes for each category."""
+
 _Item = tuple[Floats, list[int], list[int]]
 """An item's probabilities, its steps, and the categories that can occur."""
 
@@ -31,7 +34,8 @@ def sum_derivatives(probabilities: Floats, steps: Ints, changes: Floats, weights
     result = np.zeros((items, slots, len(weights), int(steps.max(axis=1).sum()) + 1))
 
     for item, others in leave_one_out(probabilities, steps):
-        effects = (changes[item][:, :, None, :] * weights) @ others.T
+        weighted = changes[item][:, :, None, :] * weights
+        effects = (weighted.reshape(-1, others.shape[1]) @ others.T).reshape(*weighted.shape[:3], -1)
         for category, step in enumerate(steps[item]):
             result[item, :, :, step : step + len(others)] += effects[:, category]
     return result
@@ -73,6 +77,11 @@ def _terms(probabilities: Floats, steps: Ints) -> list[_Item]:
 
 def _add_items(distribution: Floats, items: list[_Item]) -> Floats:
     for probabilities, steps, (first, *others) in items:
+        if len(others) > MANY_CATEGORIES:
+            spread = np.zeros((max(steps) + 1, distribution.shape[1]))
+            np.add.at(spread, steps, probabilities)
+            distribution = np.array(list(map(np.convolve, distribution.T, spread.T))).T
+            continue
         length = len(distribution)
         longer = np.zeros((length + max(steps), distribution.shape[1]))
         np.multiply(distribution, probabilities[first], longer[steps[first] : steps[first] + length])
