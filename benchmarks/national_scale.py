@@ -74,7 +74,9 @@ def written(path, persons, kind, first_item=0):
         block = OTHERS[kind](size) if kind in OTHERS else sitting(size, keyed, 0.02 * keyed, first_item)
         with path.open("wb") as file:
             for first in range(0, persons, len(block)):
-                block.with_columns(person=ids(first, len(block))).write_csv(file, include_header=not first)
+                # Without the shuffle, a chance difference within a region would be repeated until it was significant.
+                block = block.with_columns(pl.col("^group$").shuffle(), person=ids(first, len(block)))
+                block.write_csv(file, include_header=not first)
     return path
 
 

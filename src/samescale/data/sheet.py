@@ -11,6 +11,7 @@ from samescale.data.packed import stacked
 from samescale.data.table import FEW_ROWS
 from samescale.data.table import encode as encode
 from samescale.numerics.arrays import Bools, Ints, Numbers, chunks
+from samescale.numerics.threads import threaded
 
 Labels = tuple[tuple[str, ...], Ints]
 """Distinct names in order of first appearance, and each row's index into them."""
@@ -80,7 +81,7 @@ def pack(matrix: Numbers, given: Bits) -> Numbers:
         moved[leading(lengths[span], width)] = matrix[span][from_bits(given[span], matrix.shape[1])]
         return moved
 
-    return stacked(map(part, chunks(matrix, 1 << 20)))
+    return stacked(threaded(part, chunks(matrix, 1 << 20)))
 
 
 def leading(lengths: Ints, width: int) -> Bools:

@@ -17,6 +17,7 @@ from samescale.data.sheet import Labels, Listed, Sheet, leading, number_rows, pa
 from samescale.data.table import encode
 from samescale.errors import InputError, counted, listing
 from samescale.numerics.arrays import Bools, Floats, Ints, chunks
+from samescale.numerics.threads import in_threads
 from samescale.options.reading import Reading
 
 SMALLEST_GROUP = 30
@@ -255,7 +256,10 @@ def _layout(given: Bits, kept: Bools) -> Ints:
 
 def _packed_bits(bits: Bits, given: Bits, count: int, width: int) -> Bits:
     packed = no_bits(len(bits), width)
-    for span in chunks(np.broadcast_to(False, (len(bits), count)), 1 << 22):
+
+    def fill(span: slice) -> None:
         part = to_bits(pack(from_bits(bits[span], count), given[span]))
         packed[span, : part.shape[1]] = part
+
+    in_threads(fill, chunks(np.broadcast_to(False, (len(bits), count)), 1 << 20))
     return packed
