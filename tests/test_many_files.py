@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import samescale as ss
+from samescale.report.equating import distribution_chart
 from support import drawn
 
 
@@ -44,6 +45,11 @@ def test_the_strongest_of_many_groups_is_named(regions):
     everyone = pl.concat(regions)
     regions[7] = everyone.sort(everyone.drop("person").sum_horizontal())[-500:]
     assert "Group data 8 is stronger" in repr(ss.calibrate(regions, model="rasch"))
+
+
+def test_evenly_spread_scores_are_drawn_without_a_comb():
+    chart = distribution_chart({"all": np.arange(41.0).repeat(100)}, np.linspace(5, 35, 13), "Score")
+    assert chart.layers[0].height == pytest.approx(np.full(12, 100 / 12))
 
 
 def test_delta_equating_takes_regions_of_unequal_ability_as_one_group():

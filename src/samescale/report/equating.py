@@ -109,10 +109,19 @@ def anchor_section(anchors: pl.DataFrame, unit: str) -> Section:
 
 def distribution_chart(scores: Mapping[str, Floats], edges: Floats, unit: str) -> Chart:
     """Each group's share of persons between the edges."""
-    counts = {group: np.histogram(own[np.isfinite(own)], edges)[0] * 1.0 for group, own in list(scores.items())[:5]}
+    counts = {group: _between(own[np.isfinite(own)], edges) for group, own in list(scores.items())[:5]}
     chart = share_chart(counts, edges, unit)
     shown = f" The first {len(counts)} of {len(scores)} groups are shown."
     return replace(chart, caption=chart.caption + shown) if len(scores) > len(counts) else chart
+
+
+def _between(scores: Floats, edges: Floats) -> Floats:
+    """A score that many share is spread halfway to its neighbours; as points, they would make a comb of the bars."""
+    values, persons = np.unique(scores, return_counts=True)
+    if not 1 < len(values) < len(scores) / 5:
+        return np.histogram(scores, edges)[0] * 1.0
+    bounds = np.concatenate([values[:1], (values[1:] + values[:-1]) / 2, values[-1:]])
+    return np.diff(np.interp(edges, bounds, np.append(0, np.cumsum(persons))))
 
 
 def share_chart(counts: Mapping[str, Floats], edges: Floats, unit: str, cuts: Sequence[float] = ()) -> Chart:
