@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from samescale.equating.conversion import Conversion, Cut
-from samescale.numerics.arrays import Floats
+from samescale.numerics.arrays import Floats, Numbers
 from samescale.report.content import Band, Bars, Chart, Ink, Layer, Line, Listing, Points, Rule, Section
 
 READING_ORDER = ("Data and design", "Anchors", "Conversion", "Scale scores", "Decisions", "Methods compared")
@@ -121,6 +121,11 @@ def _between(scores: Floats, edges: Floats) -> Floats:
     if not 1 < len(values) < len(scores) / 5:
         return np.histogram(scores, edges)[0] * 1.0
     bounds = np.concatenate([values[:1], (values[1:] + values[:-1]) / 2, values[-1:]])
+    return rebinned(persons, bounds, edges)
+
+
+def rebinned(persons: Numbers, bounds: Floats, edges: Floats) -> Floats:
+    """The persons between the `edges`, of those who are spread evenly between the `bounds`."""
     return np.diff(np.interp(edges, bounds, np.append(0, np.cumsum(persons))))
 
 

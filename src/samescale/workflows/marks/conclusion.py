@@ -17,7 +17,7 @@ from samescale.options.keywords import take
 from samescale.options.reporting import Grading, Measuring, Scaling
 from samescale.report import decisions as decision_report
 from samescale.report.content import Listing, Section
-from samescale.report.equating import conversion_section, in_reading_order, share_chart
+from samescale.report.equating import conversion_section, in_reading_order, rebinned, share_chart
 from samescale.report.scale import scale_facts, scale_sections
 from samescale.workflows.marks.decisions import Decisions, Marks, agreement_figures, result_names
 from samescale.workflows.marks.scale import LIMIT_HEADERS, BaseForm, read_scale
@@ -233,6 +233,6 @@ def _groups(found: Equated, unit: Unit) -> decision_report.Parts:
     counts = {}
     for name, (inner, persons) in limits.items():
         bounds = np.concatenate([edges[:1], inner.clip(low, high), [high + step / 2]])
-        counts[name] = np.diff(np.interp(edges, bounds, np.append(0, np.cumsum(persons))))
+        counts[name] = rebinned(persons, bounds, edges)
     chart = share_chart(counts, edges, f"Base form {unit.name}", [cut.base for cut in found.cuts])
     return [chart, listed]
